@@ -1,0 +1,36 @@
+"""Turn a model document into code, diagrams and text. One module a target; none needs the trainer."""
+
+import re
+from importlib import import_module
+from typing import NamedTuple
+
+from treeforge_schemas import Model, TreeforgeError, quoted
+
+
+class Target(NamedTuple):
+    module: str
+    function: str
+    endings: tuple[str, ...]
+
+
+TARGETS = {
+    "c": Target("c", "render", (".h", ".c", ".hpp")),
+    "python": Target("python", "render", (".py",)),
+    "onnx": Target("onnx", "render", (".onnx",)),
+    "dot": Target("dot", "render", (".dot", ".gv")),
+    "svg": Target("dot", "render_svg", (".svg",)),
+    "png": Target("dot", "render_png", (".png",)),
+    "rules": Target("rules", "render", (".txt",)),
+    "markdown": Target("rules", "render_markdown", (".md",)),
+}
+
+
+def export(model: Model, to: str, name: str = "model") -> str | bytes:
+    """The model in the form `to`: bytes for onnx and png, otherwise text. `name` prefixes generated identifiers."""
+    if to not in TARGETS:
+        raise TreeforgeError(f"There is no export target {quoted(to)}. Choose from {', '.join(TARGETS)}.")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,62}", name):
+        raise TreeforgeError(f"The name {quoted(name)} must be a letter, then at most 62 letters, digits or _.")
+    target = TARGETS[to]
+    result: str | bytes = getattr(import_module(f"{__name__}.{target.module}"), target.function)(model, name)
+    return result

@@ -1,0 +1,190 @@
+"""An ONNX graph that is exact under the numeric contract.
+
+Category and linear splits each become a column of zeros and ones. One tree operator then walks those columns and the
+numeric ones, and gives the leaf's number, by which the label and probabilities are looked up.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from treeforge_exporters import wording
+from treeforge_exporters.names import Namespace
+from treeforge_schemas import (
+    Branch,
+    CategoricalFeature,
+    Category,
+    Linear,
+    Model,
+    NumericFeature,
+    Threshold,
+    digest,
+    dumps,
+)
+
+OUTPUTS = ("label", "probabilities")
+Operand = tuple[int, tuple[str, ...] | None]
+
+
+def input_names(model: Model) -> list[str]:
+    """`X` when every feature is numeric; otherwise the features' names, numbered where an output has that name."""
+    names = [feature.name for feature in model.features]
+    if all(isinstance(feature, NumericFeature) for feature in model.features):
+        return ["X"]
+    claim = Namespace([*names, *OUTPUTS]).claim
+    return [claim(name) if name in OUTPUTS else name for name in names]
+
+
+class Graph:
+    """Collects operators and constants under fresh names."""
+
+    def __init__(self, reserved: list[str]) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._claim = Namespace(reserved).claim
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.int64) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), self._claim("constant")))
+        return self.constants[-1].name
+
+    def op(self, kind: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
+        output = output or self._claim(kind.lower())
+        self.nodes.append(helper.make_node(kind, inputs, [output], **attributes))
+        return output
+
+    def concat(self, parts: list[str], axis: int) -> str:
+        return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=axis)
+
+
+class Builder:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.inputs = input_names(model)
+        self.graph = Graph([*self.inputs, *OUTPUTS])
+        self.packed = all(isinstance(feature, NumericFeature) for feature in model.features)
+        self.blocks: list[str] = []  # the tree operator's input, as [N, some] float blocks
+        self.columns: dict[Operand | int, int] = {}  # an operand's or linear node's column in that input
+        self._codes: dict[int, str] = {}
+        if self.packed:
+            self.add(self.inputs[0], *((i, None) for i in range(len(model.features))))
+
+    def add(self, block: str, *keys: Operand | int) -> None:
+        self.blocks.append(block)
+        self.columns |= {key: len(self.columns) + i for i, key in enumerate(keys)}
+
+    def column(self, feature: int, levels: list[str] | None = None) -> int:
+        """The column that holds a numeric feature, or the indicator of some levels."""
+        key = (feature, None if levels is None else tuple(levels))
+        if key not in self.columns:
+            self.add(self.inputs[feature] if levels is None else self.indicator(feature, set(levels)), key)
+        return self.columns[key]
+
+    def indicator(self, feature: int, levels: set[str]) -> str:
+        g, known = self.graph, wording.levels_of(self.model, feature) or [""]
+        if feature not in self._codes:
+            self._codes[feature] = g.op(
+                "LabelEncoder",
+                self.inputs[feature],
+                domain="ai.onnx.ml",
+                keys_strings=known,
+                values_int64s=list(range(len(known))),
+                default_int64=len(known),
+            )
+        return g.op("Gather", g.constant([level in levels for level in known] + [0], np.float32), self._codes[feature])
+
+    def add_linear(self, splits: dict[int, Linear]) -> None:
+        """Add the answers to all linear splits. Sums grow a term at a time, so their order is the stored one."""
+        g = self.graph
+        order = sorted(splits, key=lambda node: -len(splits[node].terms))
+        terms = [splits[node].terms for node in order]
+        reads = [[self.column(term.feature, term.levels) for term in row] for row in terms]
+        fills = np.zeros((len(self.columns), 1))
+        for i, feature in enumerate(self.model.features):
+            if isinstance(feature, NumericFeature) and (i, None) in self.columns:
+                fills[self.columns[i, None]] = feature.fill
+        x = g.op("Transpose", g.concat(self.blocks, 1))
+        x = g.op("Cast", g.op("Where", g.op("IsNaN", x), g.constant(fills, np.float32), x), to=TensorProto.DOUBLE)
+        total, finished, live = "", [], len(order)
+        for k in range(len(terms[0])):
+            longer = sum(len(row) > k for row in terms)
+            if longer < live:
+                finished.append(g.op("Slice", total, g.constant([longer]), g.constant([live])))
+                total, live = g.op("Slice", total, g.constant([0]), g.constant([longer])), longer
+            weights = g.constant([[row[k].weight] for row in terms[:live]], np.float64)
+            product = g.op("Mul", g.op("Gather", x, g.constant([row[k] for row in reads[:live]])), weights)
+            total = g.op("Add", total, product) if k else product
+        thresholds = g.constant([[splits[node].threshold] for node in order], np.float64)
+        answers = g.op("Greater", g.concat([total, *reversed(finished)], 0), thresholds)
+        self.add(g.op("Transpose", g.op("Cast", answers, to=TensorProto.FLOAT)), *order)
+
+    def test(self, index: int, node: Branch) -> tuple[int, float, int, int, int]:
+        """A branch as `column > value`: the column, the value, the two children, and whether NaN counts as true."""
+        split = node.split
+        if isinstance(split, Threshold):
+            return self.column(split.feature), split.threshold, node.yes, node.no, int(split.missing == "yes")
+        if isinstance(split, Category):
+            levels, side = wording.listed(self.model, split)
+            inside, outside = (node.yes, node.no) if side else (node.no, node.yes)
+            return self.column(split.feature, levels), 0.5, inside, outside, 0
+        return self.columns[index], 0.5, node.yes, node.no, 0
+
+    def leaf_numbers(self) -> str:
+        model, g = self.model, self.graph
+        branches = {i: node for i, node in enumerate(model.nodes) if isinstance(node, Branch)}
+        if linear := {i: node.split for i, node in branches.items() if isinstance(node.split, Linear)}:
+            self.add_linear(linear)
+        tests = [self.test(i, branches[i]) if i in branches else (0, 0.0, 0, 0, 0) for i in range(len(model.nodes))]
+        if not self.blocks:  # a lone leaf still needs the number of rows
+            self.column(0, [] if isinstance(model.features[0], CategoricalFeature) else None)
+        columns, values, true, false, missing = zip(*tests, strict=True)
+        number = g.op(
+            "TreeEnsembleRegressor",
+            g.concat(self.blocks, 1),
+            domain="ai.onnx.ml",
+            n_targets=1,
+            nodes_treeids=[0] * len(tests),
+            nodes_nodeids=list(range(len(tests))),
+            nodes_modes=["BRANCH_GT" if i in branches else "LEAF" for i in range(len(tests))],
+            nodes_featureids=columns,
+            nodes_values=values,
+            nodes_truenodeids=true,
+            nodes_falsenodeids=false,
+            nodes_missing_value_tracks_true=missing,
+            target_treeids=[0] * model.n_leaves,
+            target_nodeids=list(model.leaves),
+            target_ids=[0] * model.n_leaves,
+            target_weights=[float(i) for i in range(model.n_leaves)],
+        )
+        return g.op("Reshape", g.op("Cast", number, to=TensorProto.INT64), g.constant([-1]))
+
+    def input_types(self) -> list[ValueInfoProto]:
+        if self.packed:
+            return [helper.make_tensor_value_info("X", TensorProto.FLOAT, ["N", len(self.model.features)])]
+        kinds = {"numeric": TensorProto.FLOAT, "categorical": TensorProto.STRING}
+        return [
+            helper.make_tensor_value_info(name, kinds[feature.kind], ["N", 1])
+            for name, feature in zip(self.inputs, self.model.features, strict=True)
+        ]
+
+
+def render(model: Model, name: str) -> bytes:
+    builder = Builder(model)
+    g, leaf, leaves = builder.graph, builder.leaf_numbers(), model.leaves.values()
+    dtype = np.dtype({str: object, int: np.int64, bool: bool}[type(model.classes[0])])
+    g.op("Gather", g.constant([model.classes[node.label] for node in leaves], dtype), leaf, output="label")
+    g.op("Gather", g.constant([node.probabilities for node in leaves], np.float32), leaf, output="probabilities")
+    outputs = [
+        helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(dtype), ["N"]),
+        helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["N", len(model.classes)]),
+    ]
+    proto = helper.make_model(
+        helper.make_graph(g.nodes, name, builder.input_types(), outputs, g.constants),
+        ir_version=7,
+        opset_imports=[helper.make_opsetid("", 13), helper.make_opsetid("ai.onnx.ml", 2)],
+        producer_name="treeforge",
+        doc_string=" ".join(wording.heading(model)),
+    )
+    helper.set_model_props(proto, {"treeforge_model": dumps(model), "treeforge_hash": digest(model)})
+    return bytes(proto.SerializeToString(deterministic=True))

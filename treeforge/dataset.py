@@ -1,0 +1,164 @@
+"""Labelled rows as the reader hands them over, and the sample that inducers search."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treeforge_schemas import CategoricalFeature, Feature, Label, Model, NumericFeature, TreeforgeError, quoted
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
+
+SUMMARY_ROWS = 50_000  # medians and spreads are taken from this many rows of a shuffled sample
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Typed columns with a label for each row. Nothing in it is fitted, so it can be split into folds."""
+
+    names: list[str]
+    levels: list[list[str] | None]  # None for a numeric column
+    columns: Floats  # float32 [features, rows]; a category is its code, and NaN is missing
+    target: str
+    classes: list[Any]
+    labels: Ints
+    weights: Floats
+    missing_marks: tuple[str, ...] = ()
+
+    def take(self, rows: Ints | Mask) -> Self:
+        return replace(self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows])
+
+    def columns_for(self, model: Model) -> Floats:
+        """The columns in the category codes of a model that was trained on some of these rows."""
+        columns = self.columns.copy()
+        for column, levels, feature in zip(columns, self.levels, model.features, strict=True):
+            if isinstance(feature, CategoricalFeature):
+                column[:] = recode(column, [feature.codes.get(level, np.nan) for level in levels or []])
+        return columns
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct training rows, in a scrambled order that depends only on their content."""
+
+    features: list[Feature]
+    usable: list[int]  # the features that vary and repeat no earlier one
+    columns: Floats
+    labels: Ints
+    n_classes: int
+    multiplicity: Floats  # how many rows each one stands for
+    weights: Floats  # the same, times the weight of its class
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def counts(self, rows: Ints) -> Floats:
+        return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(float)
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(np.ascontiguousarray(self.columns).data)
+        content.update(self.labels.astype(np.int64).data)
+        content.update(self.weights.data)
+        return content.hexdigest()[:16]
+
+
+def recode(codes: Floats, new: Any) -> Floats:
+    """Look each code up in `new`; NaN stays NaN."""
+    table = np.append(np.asarray(new, np.float32), np.float32("nan"))
+    result: Floats = table[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+    return result
+
+
+def quantiles(column: Floats, weights: Floats, shares: list[float]) -> Floats:
+    column, weights = column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS]
+    known = ~np.isnan(column)
+    if not known.any():
+        return np.zeros(len(shares))
+    return np.quantile(column[known], shares, weights=weights[known], method="inverted_cdf")
+
+
+def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
+    """Describe the features, merge identical rows and apply weights."""
+    if not data.weights.any():
+        raise TreeforgeError("Every row weight is zero; at least one must be positive.")
+    if not data.weights.all():
+        data = data.take(data.weights > 0)
+    usable = _usable(data.columns)
+    rows, multiplicity = _merge(data, usable)
+    columns, labels = data.columns.take(rows, axis=1), data.labels[rows]
+    features = [
+        _describe(name, levels, column, multiplicity)
+        for name, levels, column in zip(data.names, data.levels, columns, strict=True)
+    ]
+    weights = multiplicity * _class_weights(data, class_weight)[labels]
+    weights *= multiplicity.sum() / weights.sum()
+    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights)
+
+
+def _usable(columns: Floats) -> list[int]:
+    usable: list[int] = []
+    alike: dict[bytes, list[int]] = {}
+    for i, column in enumerate(columns):
+        missing = np.isnan(column)
+        if missing.all() or (not missing.any() and column.min() == column.max()):
+            continue
+        earlier = alike.setdefault(column[:: len(column) // 256 + 1].tobytes(), [])
+        if not any(np.array_equal(column, columns[j], equal_nan=True) for j in earlier):
+            earlier.append(i)
+            usable.append(i)
+    return usable
+
+
+def _merge(data: Dataset, usable: list[int]) -> tuple[Ints, Floats]:
+    """One row for each group of identical ones, in the order of their 64-bit hashes, and each group's weight."""
+    keys = data.labels.astype(np.uint64) + np.uint64(1)
+    for i in usable:
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(32)
+        keys += (data.columns[i] + np.float32(0)).view(np.uint32)  # adding zero turns -0.0 into 0.0
+    keys *= np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    # Small whole weights count rows. Any others only say how rows compare, so their scale must not matter.
+    weights = data.weights
+    if weights.min() > 10 or (weights != np.round(weights)).any():
+        weights = weights / weights.mean()
+    return order[starts], np.add.reduceat(weights[order], starts)
+
+
+def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floats) -> Feature:
+    """The feature of a column. Levels that no row has are dropped, and the column is recoded in place."""
+    if levels is None:
+        low, high = np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist()
+        return NumericFeature(name=name, min=low, max=high, fill=float(quantiles(column, weights, [0.5])[0]))
+    seen = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=len(levels)) > 0
+    column[:] = recode(column, np.cumsum(seen) - 1)
+    return CategoricalFeature(name=name, levels=[level for level, kept in zip(levels, seen, strict=True) if kept])
+
+
+def _class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
+    totals = np.bincount(data.labels, data.weights, len(data.classes))
+    if class_weight is None:
+        return np.ones(len(totals))
+    if class_weight == "balanced":
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, Mapping):
+        raise TreeforgeError(f'Class weights must be "balanced" or a weight for each class, not {class_weight!r}.')
+    position: dict[Label, int] = {key: i for i, label in enumerate(data.classes) for key in (label, str(label))}
+    weights = np.ones(len(totals))
+    for label, weight in class_weight.items():
+        if label not in position:
+            raise TreeforgeError(f"There is no class {quoted(label)} to weigh. There are {quoted(*data.classes)}.")
+        weights[position[label]] = weight
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights @ totals > 0):
+        raise TreeforgeError("Class weights must be finite, not negative and not all zero.")
+    return weights

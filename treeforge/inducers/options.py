@@ -1,0 +1,22 @@
+"""Options that every method takes. A method's options model gives both fronts their defaults, bounds and help."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from treeforge_schemas import TreeforgeError, limits
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    max_leaves: int | None = Field(None, ge=1, description="The most leaves that the tree may have.")
+    max_depth: int | None = Field(None, ge=1, description="The most questions on the way to a leaf.")
+    max_terms: int | None = Field(None, ge=1, description="The most columns in a split; 1 gives plain thresholds.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds after which the best tree so far is finished.")
+
+
+def check_memory(needed: float, remedy: str) -> None:
+    if needed > limits.SEARCH_BYTES:
+        raise TreeforgeError(
+            f"This search would need about {needed / 2**30:,.0f} GB, and the limit is {limits.SEARCH_BYTES >> 30} GB. "
+            + remedy
+        )

@@ -1,0 +1,24 @@
+"""A running fit's time limit, progress and record of fitness."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Monitor:
+    """Pass one to `train` to follow its progress, or to read its `history` afterwards."""
+
+    on_progress: Callable[[float], None] = lambda share: None
+    history: list[float] = field(default_factory=list)  # the best fitness after each generation
+    _started: float = 0.0
+    _limit: float = math.inf
+
+    def start(self, time_limit: float | None) -> None:
+        self._started, self._limit = time.monotonic(), time_limit or math.inf
+        self.history.clear()
+
+    def spent(self, share: float = 1.0) -> bool:
+        """Whether this share of the time limit has passed."""
+        return time.monotonic() - self._started >= share * self._limit

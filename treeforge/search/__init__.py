@@ -1,0 +1,1 @@
+"""The search kernels. This is the only package that imports JAX."""

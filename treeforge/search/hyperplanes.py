@@ -1,0 +1,121 @@
+"""Differential evolution of complete trees of hyperplanes. A single hyperplane is a tree of depth one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from treeforge.dataset import Floats
+from treeforge.search import de
+from treeforge.search.bitsets import BITS, Words, bucket, pack, tally
+from treeforge.trees.criteria import Criterion, score
+from treeforge.trees.design import Design
+
+BLOCK_WORDS = 1024
+BLOCK_PRODUCTS = 3 << 20  # row-hyperplane products held at once
+
+
+class Rows(NamedTuple):
+    matrix: Float[Array, "blocks rows width"]
+    present: UInt32[Array, "blocks words"]
+    weights: Float[Array, "blocks words classes"]
+
+
+class Problem(NamedTuple):
+    """One search, or several along a first axis."""
+
+    rows: Rows
+    key: UInt32[Array, ""]
+    ceiling: Float[Array, ""]  # the fitness that nothing can beat
+
+
+def lay_out(design: Design, words: Words, steps: int) -> Rows:
+    """The rows in equal blocks, padded to one of `steps` sizes an octave."""
+    blocks = -(-len(words.rows) // BLOCK_WORDS)
+    size = bucket(max(4, -(-len(words.rows) // blocks)), steps)
+    rows, present, weights = words.padded(blocks * size)
+    parts = design.matrix(rows.ravel()), present, weights
+    return Rows(*(part.reshape(blocks, -1, *part.shape[1:]) for part in parts))  # type: ignore[arg-type]
+
+
+def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Array, "*batch width"]:
+    """Zero all but the `terms` largest weights of each hyperplane. The last entry is its bias."""
+    if terms is None or terms >= planes.shape[-1] - 1:
+        return planes
+    columns = jnp.arange(planes.shape[-1])
+    kept = jnp.broadcast_to(columns == columns[-1], planes.shape)
+    for _ in range(terms):
+        kept |= columns == jnp.where(kept, -1, abs(planes)).argmax(-1, keepdims=True)
+    return jnp.where(kept, planes, 0)
+
+
+def leaf_counts(planes: Float[Array, "members nodes width"], rows: Rows) -> Float[Array, "classes leaves members"]:
+    """Class weights at the leaves of complete trees, whose nodes are in breadth-first order with yes before no."""
+    members, nodes, width = planes.shape
+    flat, sides = planes.transpose(2, 1, 0).reshape(width, -1), jnp.array([[0], [2**32 - 1]], jnp.uint32)
+
+    def add_block(counts: Array, block: Rows) -> tuple[Array, None]:
+        products = jnp.matmul(block.matrix, flat, precision="highest")
+        answers = pack(products.reshape(-1, BITS, nodes, members) > 0)
+        reach = block.present[:, None, None]
+        while (level := reach.shape[1]) <= nodes:
+            reach = reach[:, :, None] & (answers[:, level - 1 : 2 * level - 1, None] ^ sides)
+            reach = reach.reshape(-1, 2 * level, members)
+        return counts + tally(reach, block.weights), None
+
+    empty = jnp.zeros((rows.weights.shape[-1], nodes + 1, members), jnp.float32)
+    return jax.lax.scan(add_block, empty, rows)[0]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A step for `loop.evolve` over a batch of problems. The fitness is a criterion or, without one, accuracy."""
+
+    criterion: Criterion | None
+    max_terms: int | None
+
+    def judge(self, rows: Rows, planes: Float[Array, "members nodes width"]) -> de.Fitness:
+        counts = leaf_counts(sparse(planes, self.max_terms), rows)
+        if self.criterion is None:
+            return counts.max(0).sum(0) / counts.sum((0, 1))
+        result: Array = score(self.criterion, counts[:, 0].T, counts[:, 1].T)
+        return result
+
+    def fitness(self, rows: Rows, genes: de.Genes) -> de.Fitness:
+        _, height, width = rows.matrix.shape
+        members, nodes = len(genes), genes.shape[1] // width
+        groups = -(-members * nodes * height // BLOCK_PRODUCTS)
+        size = min(members, max(8, bucket(-(-members // groups), 2)))
+        planes = jnp.pad(genes, [(0, -members % size), (0, 0)]).reshape(-1, size, nodes, width)
+        return jax.lax.map(partial(self.judge, rows), planes).ravel()[:members]  # type: ignore[no-any-return]
+
+    def __call__(
+        self, task: tuple[de.Settings, Problem], old: de.Population, generation: Array
+    ) -> tuple[de.Population, Array, Array]:
+        settings, problems = task
+
+        def one(problem: Problem, population: de.Population) -> de.Population:
+            return de.step(partial(self.fitness, problem.rows), settings, problem.key, population, generation)
+
+        new = _batched(one, problems, old)
+        best = new.fitness.max(axis=1)
+        return new, best[0], (best >= problems.ceiling).all()
+
+
+def _batched(
+    function: Callable[[Problem, de.Population], de.Population], problems: Problem, populations: de.Population
+) -> de.Population:
+    """`vmap`, except for a batch of one, whose plain matrix product is faster than a batched one."""
+    if len(problems.key) > 1:
+        return jax.vmap(function)(problems, populations)
+    result = function(*jax.tree.map(lambda part: part[0], (problems, populations)))
+    return de.Population(result.genes[None], result.fitness[None])
+
+
+def unscored(genes: Floats) -> de.Population:
+    return de.Population(genes.astype(np.float32), np.full(genes.shape[:-1], -np.inf, np.float32))  # type: ignore[arg-type]

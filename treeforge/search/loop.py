@@ -1,0 +1,52 @@
+"""The one driver of evolutionary searches: compiled generations, in chunks that leave Python in control."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+State = TypeVar("State")
+# (problem, state, generation) -> (next state, its best fitness, whether nothing can improve)
+Step = Callable[[Any, State, Array], tuple[State, Array, Array]]
+
+CHUNK_SECONDS = 0.1
+LONGEST_CHUNK = 256
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=2)
+def advance(step: Step[State], problem: Any, state: State, start: Array, stop: Array) -> tuple[Array, State, Array, Array]:
+    """Run generations from `start` to `stop`; give the one reached, the state, the best fitnesses, and if it is over."""
+
+    def body(carry: tuple[Array, State, Array, Array]) -> tuple[Array, State, Array, Array]:
+        generation, state, history, _ = carry
+        state, best, done = step(problem, state, generation)
+        return generation + 1, state, history.at[generation - start].set(best), done
+
+    carry = start, state, jnp.zeros(LONGEST_CHUNK, jnp.float32), jnp.array(False)
+    return jax.lax.while_loop(lambda carry: (carry[0] < stop) & ~carry[3], body, carry)
+
+
+def evolve(
+    step: Step[State], problem: Any, state: State, generations: int, keep_going: Callable[[float], bool]
+) -> tuple[State, list[float]]:
+    """Run generation 0, which scores the first population, then up to `generations` more.
+
+    `keep_going` hears the share done after each chunk. The result does not depend on where chunks end.
+    """
+    problem, state = jax.device_put((problem, state))
+    history: list[float] = []
+    chunk = 1
+    while len(history) <= generations:
+        start, began = len(history), time.perf_counter()
+        stop = min(start + chunk, generations + 1)
+        reached, state, best, done = advance(step, problem, state, np.int32(start), np.int32(stop))
+        history += np.asarray(best)[: int(reached) - start].tolist()
+        if not keep_going(len(history) / (generations + 1)) or done:
+            break
+        chunk = int(np.clip(chunk * CHUNK_SECONDS / (time.perf_counter() - began), 1, LONGEST_CHUNK))
+    return state, history

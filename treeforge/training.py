@@ -1,0 +1,79 @@
+"""From a data set to a model. The command line and the estimators both come through here."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from treeforge.dataset import ClassWeight, Dataset, Sample, prepare
+from treeforge.inducers import DEFAULT, INDUCERS
+from treeforge.inducers.options import Options
+from treeforge.monitor import Monitor
+from treeforge.trees.draft import Node
+from treeforge.trees.finishing import finish
+from treeforge.version import __version__
+from treeforge_schemas import Branch, Leaf, Model, Training, TreeforgeError, quoted
+
+
+def options_for(method: str, given: dict[str, Any]) -> Options:
+    """A method's options, checked."""
+    if method not in INDUCERS:
+        raise TreeforgeError(f"There is no method {quoted(method)}. Choose from {', '.join(INDUCERS)}.")
+    try:
+        return INDUCERS[method].options(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0])
+        option = f"{name} (--{name.replace('_', '-')})"
+        if first["type"] == "extra_forbidden":
+            raise TreeforgeError(f"The method {method} has no option {option}.") from None
+        raise TreeforgeError(f"The option {option} cannot be {first['input']!r}. {first['msg']}.") from None
+
+
+def train(
+    data: Dataset,
+    method: str = DEFAULT,
+    *,
+    seed: int = 0,
+    class_weight: ClassWeight = None,
+    monitor: Monitor | None = None,
+    **options: Any,
+) -> Model:
+    """Train one tree. The same data, options and seed give the same model, unless a time limit cuts it short."""
+    settings, monitor = options_for(method, options), monitor or Monitor()
+    monitor.start(settings.time_limit)
+    sample = prepare(data, class_weight)
+    root = Node(sample)
+    if root.pure or not sample.usable or settings.max_leaves == 1:
+        nodes = finish(root)
+    else:
+        nodes = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
+    recorded = settings.model_dump(exclude_none=True)
+    if class_weight:
+        pairs = [class_weight] if isinstance(class_weight, str) else [f"{k}={v}" for k, v in class_weight.items()]
+        recorded["class_weight"] = ", ".join(pairs)
+    return assemble(data, sample, nodes, method, recorded, seed)
+
+
+def assemble(
+    data: Dataset, sample: Sample, nodes: list[Branch | Leaf], method: str, options: dict[str, Any], seed: int
+) -> Model:
+    training = Training(
+        method=method,
+        options=options,
+        seed=seed,
+        rows=len(data.labels),
+        data_hash=sample.digest,
+        missing_marks=list(data.missing_marks),
+        treeforge_version=__version__,
+    )
+    return Model(
+        format="treeforge",
+        version=1,
+        task="classification",
+        target=data.target,
+        classes=data.classes,
+        features=sample.features,
+        nodes=nodes,
+        training=training,
+    )

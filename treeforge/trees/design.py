@@ -1,0 +1,85 @@
+"""The standardised matrix in which linear splits are searched, and the way back to users' units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treeforge.dataset import SUMMARY_ROWS, Floats, Ints, Sample, quantiles
+from treeforge.trees.routing import operand
+from treeforge_schemas import CategoricalFeature, Category, Linear, Term, Threshold
+from treeforge_schemas.float32 import to_float32
+
+MOST_INDICATORS = 32  # a category's most frequent levels get a column each
+TAIL = 0.02  # the share of rows at each end that cannot widen a column's scale
+FARTHEST = 1e6
+
+
+class Axis(NamedTuple):
+    term: Term
+    centre: float
+    scale: float
+
+
+class Design:
+    """One column for each usable numeric feature and frequent level, then a column of ones."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.axes = [self._axis(term) for i in sample.usable for term in self._terms(i)]
+        self.width = len(self.axes) + 1
+
+    def _terms(self, index: int) -> list[Term]:
+        sample = self.sample
+        if not isinstance(feature := sample.features[index], CategoricalFeature):
+            return [Term(feature=index, weight=1)]
+        known = ~np.isnan(sample.columns[index])
+        sizes = np.bincount(sample.columns[index][known].astype(np.intp), sample.multiplicity[known])
+        codes = np.argsort(-sizes, kind="stable")[:MOST_INDICATORS]
+        if len(codes) == 2 and known.all():
+            codes = codes[1:]
+        return [Term(feature=index, weight=1, levels=[feature.levels[code]]) for code in codes]
+
+    def _axis(self, term: Term) -> Axis:
+        rows = np.arange(min(len(self.sample), SUMMARY_ROWS))
+        x = operand(term, self.sample.features, self.sample.columns, rows)
+        weights = self.sample.multiplicity[rows]
+        if term.levels:
+            return Axis(term, float(np.average(x, weights=weights)), 0.5)
+        low, high = quantiles(x, weights, [TAIL, 1 - TAIL])
+        x = x.clip(low, high) if low < high else x
+        centre = float(np.average(x, weights=weights))
+        return Axis(term, centre, float(np.average((x - centre) ** 2, weights=weights)) ** 0.5 or 1.0)
+
+    def matrix(self, rows: Ints) -> Floats:
+        """float32 [rows, width]."""
+        result = np.ones((self.width, len(rows)), np.float32)
+        for column, (term, centre, scale) in zip(result, self.axes, strict=False):
+            x = operand(term, self.sample.features, self.sample.columns, rows)
+            column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
+        return np.ascontiguousarray(result.T)
+
+    def split(self, plane: Floats) -> Linear | None:
+        """`matrix @ plane > 0` in users' units; None when that reads no column."""
+        weights = plane[:-1] / np.array([axis.scale for axis in self.axes])
+        unit = abs(weights).max(initial=0)
+        if not unit > 0:
+            return None
+        weights = (weights / unit).astype(np.float32)
+        threshold = weights @ np.array([axis.centre for axis in self.axes]) - plane[-1] / unit
+        terms = [self.axes[k].term.model_copy(update={"weight": float(weights[k])}) for k in np.flatnonzero(weights)]
+        return Linear(terms=terms, threshold=to_float32(np.clip(threshold, -3.4e38, 3.4e38)))
+
+    def plane(self, split: Threshold | Category) -> Floats:
+        """The hyperplane nearest a split on one column. It differs only for missing values and rare levels."""
+        plane = np.zeros(self.width)
+        plane[-1] = -split.threshold if isinstance(split, Threshold) else -0.5
+        for k, (term, centre, scale) in enumerate(self.axes):
+            chosen = isinstance(split, Threshold) or set(term.levels or []) <= set(split.levels)
+            if term.feature == split.feature and chosen:
+                plane[k] = scale
+                plane[-1] += centre
+        if isinstance(split, Category) and not plane[:-1].any():  # a two-level column has the other level's indicator
+            k = next(k for k, axis in enumerate(self.axes) if axis.term.feature == split.feature)
+            plane[k], plane[-1] = -self.axes[k].scale, 0.5 - self.axes[k].centre
+        result: Floats = plane / np.linalg.norm(plane[:-1])
+        return result

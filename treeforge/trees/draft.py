@@ -1,0 +1,82 @@
+"""A tree under construction: linked nodes that know their training rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+
+from treeforge.dataset import Ints, Sample
+from treeforge.trees.routing import goes_yes
+from treeforge_schemas import Split
+
+
+class Node:
+    """A leaf until it is divided."""
+
+    def __init__(self, sample: Sample, rows: Ints | None = None, depth: int = 0) -> None:
+        self.sample, self.depth = sample, depth
+        self.rows = np.arange(len(sample)) if rows is None else rows
+        self.counts = sample.counts(self.rows)
+        self.split: Split | None = None
+        self.children: list[Self] = []  # yes, no
+
+    @property
+    def weight(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def errors(self) -> float:
+        """The weight that this node would get wrong as a leaf."""
+        return self.weight - float(self.counts.max())
+
+    @property
+    def pure(self) -> bool:
+        return bool(np.count_nonzero(self.counts) <= 1)
+
+    def divide(self, split: Split) -> list[Self]:
+        """Give this node two new leaves and return them. A split that leaves a side empty changes nothing."""
+        yes = goes_yes(split, self.sample.features, self.sample.columns, self.rows)
+        if yes.all() or not yes.any():
+            return []
+        self.split = split
+        self.children = [type(self)(self.sample, self.rows[side], self.depth + 1) for side in (yes, ~yes)]
+        return self.children
+
+    def collapse(self) -> None:
+        self.split, self.children = None, []
+
+    def graft(self, pattern: Self) -> Self:
+        """Replace the subtree here by the splits under `pattern`, leaving out those that separate none of its rows."""
+        stack = [(self, pattern.split, pattern.children)]
+        self.collapse()
+        while stack:
+            node, split, below = stack.pop()
+            if split is None:
+                continue
+            if children := node.divide(split):
+                stack += [(new, old.split, old.children) for new, old in zip(children, below, strict=True)]
+            else:
+                taken = below[0 if goes_yes(split, node.sample.features, node.sample.columns, node.rows[:1]).all() else 1]
+                stack.append((node, taken.split, taken.children))
+        return self
+
+    def walk(self) -> Iterator[Self]:
+        """Parents before children. A node may be changed when it is reached; the walk follows the change."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.children)
+
+    def upward(self) -> list[Self]:
+        """Children before parents."""
+        return list(self.walk())[::-1]
+
+    def leaves(self) -> list[Self]:
+        return [node for node in self.walk() if not node.children]
+
+
+def grow(level: list[Node], choose: Callable[[list[Node]], list[Split | None]], max_depth: int | None) -> None:
+    """Divide leaves a level at a time, until they are pure, hold at most two rows, or `choose` offers no split."""
+    while level := [node for node in level if not node.pure and node.weight > 2 and node.depth != max_depth]:
+        splits = choose(level)
+        level = [child for node, split in zip(level, splits, strict=True) if split for child in node.divide(split)]

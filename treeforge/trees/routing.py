@@ -1,0 +1,75 @@
+"""The numeric contract: which way a row goes. Every export must agree with this module."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treeforge.dataset import Floats, Ints, Mask
+from treeforge_schemas import Branch, CategoricalFeature, Category, Feature, Model, Split, Term, Threshold
+
+BLOCK_ROWS = 1 << 16  # few enough to stay in cache
+
+
+def member(codes: Floats, feature: Feature, levels: list[str], missing: bool = False) -> Mask:
+    assert isinstance(feature, CategoricalFeature)
+    table = np.zeros(len(feature.levels) + 1, bool)
+    table[[feature.codes[level] for level in levels]] = True
+    table[-1] = missing
+    result: Mask = table[np.fmin(codes, len(feature.levels)).astype(np.intp)]
+    return result
+
+
+def operand(term: Term, features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
+    """What a term's weight multiplies, as doubles."""
+    feature, x = features[term.feature], columns[term.feature][rows]
+    if isinstance(feature, CategoricalFeature):
+        return member(x, feature, term.levels or []).astype(np.float64)
+    x[np.isnan(x)] = feature.fill
+    return x.astype(np.float64)
+
+
+def total(terms: Sequence[Term], features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
+    """The terms added left to right. Each product of two float32 values is exact in a double."""
+    result = np.zeros(len(rows))
+    with np.errstate(invalid="ignore"):  # opposite infinities give NaN, which exceeds nothing
+        for term in terms:
+            result += term.weight * operand(term, features, columns, rows)
+    return result
+
+
+def goes_yes(split: Split, features: Sequence[Feature], columns: Floats, rows: Ints) -> Mask:
+    if isinstance(split, Threshold):
+        x = columns[split.feature][rows]
+        return ~(x <= split.threshold) if split.missing == "yes" else x > split.threshold
+    if isinstance(split, Category):
+        return member(columns[split.feature][rows], features[split.feature], split.levels, split.missing == "yes")
+    return total(split.terms, features, columns, rows) > split.threshold
+
+
+def find_leaves(model: Model, columns: Floats) -> Ints:
+    """The node number of each row's leaf, from float32 `columns` [features, rows]."""
+    leaves = np.empty(columns.shape[1], np.intp)
+    for start in range(0, len(leaves), BLOCK_ROWS):
+        stack = [(0, np.arange(start, min(start + BLOCK_ROWS, len(leaves))))]
+        while stack:
+            index, rows = stack.pop()
+            if isinstance(node := model.nodes[index], Branch):
+                yes = goes_yes(node.split, model.features, columns, rows)
+                sides = (node.yes, rows.compress(yes)), (node.no, rows.compress(~yes))
+                stack += [side for side in sides if len(side[1])]
+            else:
+                leaves[rows] = index
+    return leaves
+
+
+def labels_at(model: Model, leaves: Ints) -> Ints:
+    """The position of the class that each of these leaves predicts."""
+    table = np.zeros(len(model.nodes), np.intp)
+    table[list(model.leaves)] = [leaf.label for leaf in model.leaves.values()]
+    return table[leaves]
+
+
+def probabilities_at(model: Model, leaves: Ints) -> Floats:
+    table = np.zeros((len(model.nodes), len(model.classes)), np.float32)
+    table[list(model.leaves)] = [leaf.probabilities for leaf in model.leaves.values()]
+    return table.take(leaves, axis=0)
