@@ -38,12 +38,12 @@ def decode(design: Design, planes: Floats) -> Node:
         node, slot = stack.pop()
         if slot >= len(planes) or node.pure:
             continue
-        split = design.split(planes[slot])
+        split, level = design.split(planes[slot]), 2 ** ((slot + 1).bit_length() - 1)
         if split and (children := node.divide(split)):
-            stack += [(children[0], 2 * slot + 1), (children[1], 2 * slot + 2)]
+            stack += [(children[0], slot + level), (children[1], slot + 2 * level)]
         else:
             yes = goes_yes(split, sample.features, sample.columns, node.rows[:1]).all() if split else planes[slot, -1] > 0
-            stack.append((node, 2 * slot + (1 if yes else 2)))
+            stack.append((node, slot + (level if yes else 2 * level)))
     return root
 
 

@@ -71,7 +71,7 @@ class Grower:
                 problem = self.problem(node)
                 alike[problem.rows.matrix.shape].append((node, problem))
         for shape, group in alike.items():
-            size = max(1, BATCH_ROWS // shape[1])
+            size = max(1, BATCH_ROWS // shape[-1])
             for start in range(0, len(group), size):
                 if not self.monitor.spent(SEARCH_SHARE):
                     splits |= self.improvements(dict(group[start : start + size]), size, seeds)

@@ -45,13 +45,13 @@ def bucket(size: int, steps: int = 1) -> int:
     return -(-size // unit) * unit
 
 
-def pack(answers: Bool[Array, "words 32 *rest"]) -> UInt32[Array, "words *rest"]:
+def pack(answers: Bool[Array, "tests 32 words"]) -> UInt32[Array, "tests words"]:
     """Unrolled, because XLA vectorises 32 ORs much better than one reduction."""
     bits = (jnp.where(answers[:, bit], jnp.uint32(1 << bit), jnp.uint32(0)) for bit in range(BITS))
     return reduce(jnp.bitwise_or, bits)
 
 
-def tally(reach: UInt32[Array, "words *rest"], weights: Float[Array, "words classes"]) -> Float[Array, "classes *rest"]:
+def tally(reach: UInt32[Array, "*sets words"], weights: Float[Array, "words classes"]) -> Float[Array, "*sets classes"]:
     """The weight of each class among the rows whose bits are set."""
     rows = jax.lax.population_count(reach).astype(jnp.int32).astype(jnp.float32)
-    return jnp.tensordot(weights, rows, (0, 0), precision="highest")
+    return jnp.matmul(rows, weights, precision="highest")

@@ -17,11 +17,11 @@ from treeforge.trees.criteria import Criterion, score
 from treeforge.trees.design import Design
 
 BLOCK_WORDS = 1024
-BLOCK_PRODUCTS = 3 << 20  # row-hyperplane products held at once
+BLOCK_PRODUCTS = 1 << 21  # row-hyperplane products held at once
 
 
 class Rows(NamedTuple):
-    matrix: Float[Array, "blocks rows width"]
+    matrix: Float[Array, "blocks width rows"]  # bit 0 of every word, then bit 1, and so on
     present: UInt32[Array, "blocks words"]
     weights: Float[Array, "blocks words classes"]
 
@@ -39,8 +39,8 @@ def lay_out(design: Design, words: Words, steps: int) -> Rows:
     blocks = -(-len(words.rows) // BLOCK_WORDS)
     size = bucket(max(4, -(-len(words.rows) // blocks)), steps)
     rows, present, weights = words.padded(blocks * size)
-    parts = design.matrix(rows.ravel()), present, weights
-    return Rows(*(part.reshape(blocks, -1, *part.shape[1:]) for part in parts))  # type: ignore[arg-type]
+    matrix = np.stack([design.matrix(block.T.ravel()).T for block in np.split(rows, blocks)])
+    return Rows(matrix, present.reshape(blocks, size), weights.reshape(blocks, size, -1))
 
 
 def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Array, "*batch width"]:
@@ -54,21 +54,21 @@ def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Arr
     return jnp.where(kept, planes, 0)
 
 
-def leaf_counts(planes: Float[Array, "members nodes width"], rows: Rows) -> Float[Array, "classes leaves members"]:
-    """Class weights at the leaves of complete trees, whose nodes are in breadth-first order with yes before no."""
+def leaf_counts(planes: Float[Array, "members nodes width"], rows: Rows) -> Float[Array, "leaves members classes"]:
+    """Class weights at the leaves of complete trees. A level lists its yes children, then its no children."""
     members, nodes, width = planes.shape
-    flat, sides = planes.transpose(2, 1, 0).reshape(width, -1), jnp.array([[0], [2**32 - 1]], jnp.uint32)
+    flat = planes.swapaxes(0, 1).reshape(-1, width)
 
     def add_block(counts: Array, block: Rows) -> tuple[Array, None]:
-        products = jnp.matmul(block.matrix, flat, precision="highest")
-        answers = pack(products.reshape(-1, BITS, nodes, members) > 0)
-        reach = block.present[:, None, None]
-        while (level := reach.shape[1]) <= nodes:
-            reach = reach[:, :, None] & (answers[:, level - 1 : 2 * level - 1, None] ^ sides)
-            reach = reach.reshape(-1, 2 * level, members)
+        products = jnp.matmul(flat, block.matrix, precision="highest")
+        answers = pack(products.reshape(nodes * members, BITS, -1) > 0).reshape(nodes, members, -1)
+        reach = block.present[None, None]
+        while (level := len(reach)) <= nodes:
+            yes = answers[level - 1 : 2 * level - 1]
+            reach = jnp.concatenate([reach & yes, reach & ~yes])
         return counts + tally(reach, block.weights), None
 
-    empty = jnp.zeros((rows.weights.shape[-1], nodes + 1, members), jnp.float32)
+    empty = jnp.zeros((nodes + 1, members, rows.weights.shape[-1]), jnp.float32)
     return jax.lax.scan(add_block, empty, rows)[0]
 
 
@@ -82,15 +82,15 @@ class Search:
     def judge(self, rows: Rows, planes: Float[Array, "members nodes width"]) -> de.Fitness:
         counts = leaf_counts(sparse(planes, self.max_terms), rows)
         if self.criterion is None:
-            return counts.max(0).sum(0) / counts.sum((0, 1))
-        result: Array = score(self.criterion, counts[:, 0].T, counts[:, 1].T)
+            return counts.max(-1).sum(0) / counts.sum((0, 2))
+        result: Array = score(self.criterion, counts[0], counts[1])
         return result
 
     def fitness(self, rows: Rows, genes: de.Genes) -> de.Fitness:
-        _, height, width = rows.matrix.shape
+        _, width, height = rows.matrix.shape
         members, nodes = len(genes), genes.shape[1] // width
         groups = -(-members * nodes * height // BLOCK_PRODUCTS)
-        size = min(members, max(8, bucket(-(-members // groups), 2)))
+        size = -(-members // groups)
         planes = jnp.pad(genes, [(0, -members % size), (0, 0)]).reshape(-1, size, nodes, width)
         return jax.lax.map(partial(self.judge, rows), planes).ravel()[:members]  # type: ignore[no-any-return]
 

@@ -56,7 +56,7 @@ class Design:
         for column, (term, centre, scale) in zip(result, self.axes, strict=False):
             x = operand(term, self.sample.features, self.sample.columns, rows)
             column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
-        return np.ascontiguousarray(result.T)
+        return result.T
 
     def split(self, plane: Floats) -> Linear | None:
         """`matrix @ plane > 0` in users' units; None when that reads no column."""

@@ -1,0 +1,88 @@
+"""What every method promises."""
+
+import numpy as np
+import pytest
+from builders import accuracy, dataset, mixed
+
+import treeforge
+from treeforge.inducers import INDUCERS
+from treeforge.monitor import Monitor
+from treeforge.trees.routing import find_leaves
+from treeforge_schemas import dumps
+from treeforge_schemas.model import mentions
+
+QUICK = {"oc1-de": {"generations": 40}, "de-odt": {"generations": 40, "population_size": 60}}
+
+
+@pytest.fixture(params=INDUCERS)
+def fit(request):
+    return lambda data, **options: treeforge.train(data, request.param, **QUICK.get(request.param, {}) | options)
+
+
+def noisy(seed=0):
+    data = mixed(seed)
+    data.labels[::4] = np.random.default_rng(seed).integers(3, size=60)
+    return data
+
+
+def test_learns_and_recounts(fit):
+    data = mixed(0)
+    model = fit(data)
+    assert accuracy(model, mixed(1, 2000)) > 0.9
+    leaves = find_leaves(model, data.columns)
+    for index, leaf in model.leaves.items():
+        assert leaf.counts == np.bincount(data.labels[leaves == index], minlength=3).tolist()
+        assert min(leaf.probabilities) > 0
+
+
+def test_same_rows_in_any_order_give_the_same_bytes(fit):
+    data = noisy()
+    assert dumps(fit(data, seed=5)) == dumps(fit(data.take(np.random.default_rng(0).permutation(240)), seed=5))
+
+
+@pytest.mark.parametrize(("leaves", "depth", "terms"), [(1, 9, 9), (3, 9, 2), (20, 2, 1), (6, 3, 2)])
+def test_caps_hold(fit, leaves, depth, terms):
+    model = fit(noisy(), max_leaves=leaves, max_depth=depth, max_terms=terms)
+    assert min(2, leaves) <= model.n_leaves <= leaves
+    assert model.depth <= depth
+    assert all(len(mentions(split)) <= terms for split in model.splits)
+    assert terms > 1 or all(split.kind != "linear" for split in model.splits)
+
+
+def test_weights_count_as_repeats(fit):
+    data = noisy()
+    repeats = np.random.default_rng(0).integers(3, size=240)
+    repeated = data.take(np.repeat(np.arange(240), repeats))
+    data.weights[:] = repeats
+    assert fit(data).nodes == fit(repeated).nodes
+
+
+def test_class_weights_shift_predictions(fit):
+    rng = np.random.default_rng(0)
+    y = rng.random(400) < 0.1
+    x = rng.normal(size=(400, 2)).round() + y[:, None]
+    plain, balanced = (treeforge.predict(fit(dataset(x, y), class_weight=w), x) for w in (None, "balanced"))
+    assert balanced[y].mean() > plain[y].mean() + 0.2
+
+
+def test_learns_where_missing_values_go(fit):
+    x = np.random.default_rng(0).uniform(size=(200, 1))
+    y = x[:, 0] > 0.8
+    x[np.flatnonzero(y)[::2]] = np.nan
+    assert accuracy(fit(dataset(x, y)), dataset(x, y)) > 0.98
+
+
+@pytest.mark.parametrize(
+    "x", [[[1], [1], [1], [1]], [[0], [0], [1], [1]], [[np.nan], [1], [1], [np.nan]], [[-3e38], [3e38], [1e-44], [0]]]
+)
+def test_degenerate_data(fit, x):
+    assert accuracy(fit(dataset(x, [0, 1, 1, 0])), dataset(x, [0, 1, 1, 0])) >= 0.5
+
+
+def test_a_spent_time_limit_still_gives_a_tree(fit):
+    cut_short, whole = Monitor(), Monitor()
+    model = fit(noisy(), time_limit=1e-9, monitor=cut_short)
+    fit(noisy(), monitor=whole)
+    assert model.n_leaves > 1
+    assert len(cut_short.history) < len(whole.history)
+    assert whole.history == sorted(whole.history)

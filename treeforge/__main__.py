@@ -1,0 +1,3 @@
+from treeforge.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""Where results and notices go."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from treeforge.files import replacing
+from treeforge_schemas import TreeforgeError
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that treeforge train wrote.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not to standard output.")]
+
+
+def notify(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise TreeforgeError(f"Cannot write {path}: it is a folder.")
+    if not path.resolve().parent.is_dir():
+        raise TreeforgeError(f"Cannot write {path}: its folder does not exist.")
+    if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        raise TreeforgeError(f"Cannot write {path}: permission denied.")
+    if path.is_file() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise TreeforgeError(f"Writing {path} would replace an input. Choose another name.")
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[BinaryIO]:
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(path) as stream:
+            yield stream
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A plain table: the first `left` columns to the left, the rest to the right."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(i: int, cell: str) -> str:
+        gap = " " * (widths[i] - cell_len(cell))
+        return cell + gap if i < left else gap + cell
+
+    return "\n".join("  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows)

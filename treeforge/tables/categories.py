@@ -1,0 +1,46 @@
+"""Columns read as categories or as class labels."""
+
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from treeforge.dataset import Floats, Ints, recode
+from treeforge.tables.numbers import as_text
+from treeforge.tables.table import Table
+
+
+class Categories(NamedTuple):
+    levels: list[str]  # sorted
+    codes: Floats  # NaN is missing
+
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes[~np.isnan(self.codes)].astype(np.intp), minlength=len(self.levels))
+
+    def first_row(self, level: str) -> int:
+        return int((self.codes == self.levels.index(level)).argmax())
+
+
+def read_categories(table: Table, index: int, real: Collection[Any] = ()) -> Categories:
+    """A cell in `real` is a level even if it looks like a missing mark."""
+    marks = {"", *table.format.missing} if table.typed else set(table.format.marks)
+    encoded = as_text(table.columns[index]).combine_chunks().dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    texts = encoded.dictionary.take(order).to_pylist()
+    kept = np.array([text not in marks or text in real for text in texts], bool)
+    new = np.full(len(texts), np.nan)
+    new[order[kept]] = np.arange(kept.sum())
+    levels = [text for text, keep in zip(texts, kept, strict=True) if keep]
+    return Categories(levels, recode(encoded.indices.to_numpy(zero_copy_only=False), new))
+
+
+def typed_labels(texts: list[str]) -> list[Any]:
+    """Labels as integers or booleans where that loses nothing; otherwise as they are."""
+    if set(texts) <= {"False", "True"}:
+        return [text == "True" for text in texts]
+    if all(re.fullmatch(r"[-+\u2212]?(0|[1-9][0-9]{0,17})([.,]0{1,2})?", text) for text in texts):
+        return [int(re.split("[.,]", text.replace("\u2212", "-"))[0]) for text in texts]
+    return list(texts)

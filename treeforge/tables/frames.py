@@ -1,0 +1,51 @@
+"""Data that is already in memory: pandas, polars and Arrow frames, NumPy arrays and lists of rows."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from treeforge.tables.table import Column, Table
+from treeforge_schemas import TreeforgeError
+
+
+def to_table(data: Any) -> Table:
+    """Columns without text names, as in arrays, are left unnamed."""
+    if isinstance(data, Mapping):
+        data = {name: cells if np.ndim(cells) else [cells] for name, cells in data.items()}
+        names, columns = list(data), [_column(cells) for cells in data.values()]
+        if len(set(map(len, columns))) > 1:
+            raise TreeforgeError("The columns of X differ in length.")
+    elif hasattr(data, "iloc") and data.ndim == 2:
+        names, columns = list(data.columns), [_column(cells) for _, cells in data.items()]
+    elif hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
+        frame = pa.table(data)
+        names, columns = frame.column_names, frame.columns
+    elif isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return to_table({name: [row.get(name) for row in data] for name in {k: 0 for row in data for k in row}})
+    else:
+        rows = np.asarray(data, object if isinstance(data, list | tuple) else None)
+        if rows.ndim != 2:
+            raise TreeforgeError("X must have rows and columns. Reshape your data: for one row, pass [row].")
+        names, columns = [None] * rows.shape[1], [_column(cells) for cells in rows.T]
+    if not any(isinstance(name, str) for name in names):
+        names = [""] * len(names)
+    return Table("X", [str(name) for name in names], columns, in_memory=True)
+
+
+def _column(cells: Any) -> Column:
+    try:
+        column = pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # a mix of types, which is read as text
+        column = pa.array([_text(cell) for cell in cells], pa.string())
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, str | Real | np.bool_):
+        return str(cell) if cell == cell else None
+    if cell is None or str(cell) in ("<NA>", "NaT"):
+        return None
+    raise TypeError(f"Each cell of the X argument must be a string or a number, not {type(cell).__name__}.")
