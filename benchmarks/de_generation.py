@@ -8,9 +8,9 @@ import time
 import jax
 import numba
 import numpy as np
-from common import best_time, geometric_mean, header, load, parser, row
 from scipy.optimize import differential_evolution
 
+from common import best_time, geometric_mean, header, load, parser, row
 from treeforge.dataset import prepare
 from treeforge.inducers import de_odt
 from treeforge.search import bitsets, hyperplanes

@@ -53,10 +53,14 @@ def model_of(features, nodes, classes=("no", "yes"), target="answer"):
 
 def random_split(rng, features, kinds):
     def some_levels(feature, least=0):
-        return rng.permutation(np.array(feature.levels, object))[: rng.integers(least, len(feature.levels) + 1)].tolist()
+        return rng.permutation(np.array(feature.levels, object))[
+            : rng.integers(least, len(feature.levels) + 1)
+        ].tolist()
 
     def number():
-        return float(rng.choice([round(rng.normal(), 1) or 1.0, rng.normal(), rng.normal() * 10.0 ** rng.integers(-6, 6)]))
+        return float(
+            rng.choice([round(rng.normal(), 1) or 1.0, rng.normal(), rng.normal() * 10.0 ** rng.integers(-6, 6)])
+        )
 
     if "linear" in kinds and rng.random() < 0.5:
         chosen = rng.choice(len(features), rng.integers(1, len(features) + 2)).tolist()
@@ -74,7 +78,9 @@ def random_model(seed, splits=12, kinds=("linear", "category"), names=None, clas
     rng = np.random.default_rng(seed)
     words = names or ["red", "green", "blue", "007"]
     features = [
-        CategoricalFeature(name=name, levels=words) if "category" in kinds and i % 3 == 1 else numeric(name, fill=rng.normal())
+        CategoricalFeature(name=name, levels=words)
+        if "category" in kinds and i % 3 == 1
+        else numeric(name, fill=rng.normal())
         for i, name in enumerate(names or "abcde")
     ]
     classes = classes or [["x", "y", "z"], [-1, 0, 2**40], [False, True]][seed % 3]
@@ -116,7 +122,9 @@ def slow_leaf(model, row):
             total = 0.0
             for term in split.terms:
                 x = value(term.feature)
-                total += term.weight * (x in term.levels if term.levels else model.features[term.feature].fill if x is None else x)
+                total += term.weight * (
+                    x in term.levels if term.levels else model.features[term.feature].fill if x is None else x
+                )
             yes = total > split.threshold
         elif (x := value(split.feature)) is None:
             yes = split.missing == "yes"

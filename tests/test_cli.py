@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import random_model
-from conftest import PENGUINS
 
 import treeforge
+from builders import random_model
+from conftest import PENGUINS
 from treeforge import files
 
 

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from builders import accuracy, dataset, mixed
 
 import treeforge
+from builders import accuracy, dataset, mixed
 from treeforge.dataset import prepare
 from treeforge.inducers import de_odt
 from treeforge.inducers.differential import separating_planes

@@ -3,12 +3,12 @@ import struct
 
 import numpy as np
 import pytest
-from builders import HOSTILE, chain, random_model
-from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
 import treeforge
+from builders import HOSTILE, chain, random_model
+from conftest import ROOT
 from treeforge_schemas import Model, TreeforgeError, dumps, loads
 from treeforge_schemas.float32 import decimal
 
@@ -71,7 +71,9 @@ def test_damage_is_named(path, value, message):
         loads(json.dumps(document))
 
 
-@pytest.mark.parametrize("content", [b"", b"[]", b"\xff\xfe", b"[" * 100_000, dumps(random_model(0)).encode()[:-50]], ids=len)
+@pytest.mark.parametrize(
+    "content", [b"", b"[]", b"\xff\xfe", b"[" * 100_000, dumps(random_model(0)).encode()[:-50]], ids=len
+)
 def test_other_files_are_refused(tmp_path, content):
     (tmp_path / "m.json").write_bytes(content)
     with pytest.raises(TreeforgeError, match="not a treeforge model"):

@@ -7,11 +7,11 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import onnx
 import pytest
-from builders import HOSTILE, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treeforge
+from builders import HOSTILE, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
 from treeforge import artifacts, files
 from treeforge.trees.probes import probe_columns
 from treeforge.trees.routing import find_leaves, labels_at, probabilities_at

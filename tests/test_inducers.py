@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from builders import accuracy, dataset, mixed
 
 import treeforge
+from builders import accuracy, dataset, mixed
 from treeforge.inducers import INDUCERS
 from treeforge.monitor import Monitor
 from treeforge.trees.routing import find_leaves

@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from builders import dataset, mixed
 
+from builders import dataset, mixed
 from treeforge.dataset import prepare
 from treeforge.trees import axis, pruning
 from treeforge.trees.criteria import CRITERIA, score

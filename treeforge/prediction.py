@@ -12,7 +12,11 @@ from treeforge_schemas import Model
 
 def columns_of(model: Model, data: Any) -> Floats:
     plain = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
-    if plain and not model.training.missing_marks and all(model.features[i].kind == "numeric" for i in model.used_features):
+    if (
+        plain
+        and not model.training.missing_marks
+        and all(model.features[i].kind == "numeric" for i in model.used_features)
+    ):
         with np.errstate(over="ignore"):
             return np.asarray(data, np.float32).T
 

@@ -1,6 +1,7 @@
 """One C99 header, also valid C++, with no allocation and no C library."""
 
 import re
+from collections.abc import Sequence
 
 from treeforge_exporters import wording
 from treeforge_exporters.names import Namespace, identifier
@@ -49,7 +50,7 @@ def string(text: object) -> str:
     return '"' + "".join(chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in str(text).encode()) + '"'
 
 
-def enum(title: str, entries: list[tuple[str, object]], count: str | None = None) -> str:
+def enum(title: str, entries: Sequence[tuple[str, object]], count: str | None = None) -> str:
     lines = [f"    {constant} = {i}, {comment(text)}" for i, (constant, text) in enumerate(entries)]
     if count:
         lines.append(f"    {count} = {len(entries)}")

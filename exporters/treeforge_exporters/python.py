@@ -40,11 +40,11 @@ def f32(constant):
     return array("f", [constant])[0]
 '''
 
-FILL = '''
+FILL = """
 
 def fill(value, stand_in):
     return stand_in if isnan(value) else value
-'''
+"""
 
 ADD = '''
 

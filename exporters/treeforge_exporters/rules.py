@@ -58,10 +58,12 @@ def narrowed(model: Model, conditions: Conditions, split: Split, answer: bool) -
         name, had, was_inside = old if isinstance(old, Choice) else Choice(model.features[split.feature].name)
         listed, side = wording.listed(model, split)
         levels, inside = frozenset(listed), side == answer
-        if was_inside:
-            levels = had & levels if inside else had - levels
+        if inside:
+            levels = levels & had if was_inside else levels - had
+        elif was_inside:
+            levels = had - levels
         else:
-            levels = levels - had if inside else had | levels
+            levels |= had
         return conditions | {split.feature: Choice(name, levels, was_inside or inside)}
     text = " ".join(wording.question(model, split, answer))
     return conditions | {text: text}

@@ -2,7 +2,19 @@
 
 from collections.abc import Iterable
 
-from treeforge_schemas import CategoricalFeature, Category, Leaf, Linear, Model, NumericFeature, Split, Term, Threshold, counted, digest
+from treeforge_schemas import (
+    CategoricalFeature,
+    Category,
+    Leaf,
+    Linear,
+    Model,
+    NumericFeature,
+    Split,
+    Term,
+    Threshold,
+    counted,
+    digest,
+)
 from treeforge_schemas.errors import visible
 from treeforge_schemas.float32 import decimal
 

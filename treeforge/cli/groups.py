@@ -91,7 +91,9 @@ def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[...
 
         parameters = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
         parameters += [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+            )
             for group in groups.values()
             for name, (kind, option) in group.items()
         ]

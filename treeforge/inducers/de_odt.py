@@ -42,7 +42,9 @@ def decode(design: Design, planes: Floats) -> Node:
         if split and (children := node.divide(split)):
             stack += [(children[0], slot + level), (children[1], slot + 2 * level)]
         else:
-            yes = goes_yes(split, sample.features, sample.columns, node.rows[:1]).all() if split else planes[slot, -1] > 0
+            yes = (
+                goes_yes(split, sample.features, sample.columns, node.rows[:1]).all() if split else planes[slot, -1] > 0
+            )
             stack.append((node, slot + (level if yes else 2 * level)))
     return root
 

@@ -63,7 +63,7 @@ def separating_planes(design: Design, rows: Ints, count: int, rng: np.random.Gen
     rows = rows[np.argsort(design.sample.labels[rows], kind="stable")]
     labels = design.sample.labels[rows]
     first = rng.integers(len(rows), size=count)
-    start, stop = (np.searchsorted(labels, labels[first], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    start, stop = (np.searchsorted(labels, labels[first], side) for side in ("left", "right"))
     second = (stop + rng.integers(len(rows) - (stop - start))) % len(rows)
     a, b = design.matrix(rows[first]), design.matrix(rows[second])
     planes = a - b

@@ -20,7 +20,10 @@ class Words(NamedTuple):
     weights: Floats  # float32 [words, classes]: the weight of one of the word's rows, under its class
 
     def padded(self, count: int) -> "Words":
-        return Words(*(np.pad(part, [(0, count - len(part))] + [(0, 0)] * (part.ndim - 1)) for part in self))
+        more = (0, count - len(self.rows))
+        return Words(
+            np.pad(self.rows, [more, (0, 0)]), np.pad(self.present, more), np.pad(self.weights, [more, (0, 0)])
+        )
 
 
 def arrange(sample: Sample, rows: Ints) -> Words:

@@ -40,7 +40,7 @@ def lay_out(design: Design, words: Words, steps: int) -> Rows:
     size = bucket(max(4, -(-len(words.rows) // blocks)), steps)
     rows, present, weights = words.padded(blocks * size)
     matrix = np.stack([design.matrix(block.T.ravel()).T for block in np.split(rows, blocks)])
-    return Rows(matrix, present.reshape(blocks, size), weights.reshape(blocks, size, -1))
+    return Rows(matrix, present.reshape(blocks, size), weights.reshape(blocks, size, -1))  # type: ignore[arg-type]
 
 
 def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Array, "*batch width"]:

@@ -19,8 +19,10 @@ LONGEST_CHUNK = 256
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
-def advance(step: Step[State], problem: Any, state: State, start: Array, stop: Array) -> tuple[Array, State, Array, Array]:
-    """Run generations from `start` to `stop`; give the one reached, the state, the best fitnesses, and if it is over."""
+def advance(
+    step: Step[State], problem: Any, state: State, start: Array, stop: Array
+) -> tuple[Array, State, Array, Array]:
+    """Run generations from `start` to `stop`; give the one reached, the state, the best fitnesses and `done`."""
 
     def body(carry: tuple[Array, State, Array, Array]) -> tuple[Array, State, Array, Array]:
         generation, state, history, _ = carry

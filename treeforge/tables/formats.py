@@ -37,7 +37,7 @@ def read_tables(
         with ExitStack() as stack:
             stream: IO[bytes] = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
             if str(path).lower().endswith(".gz"):
-                stream = stack.enter_context(gzip.open(stream))  # type: ignore[assignment]
+                stream = stack.enter_context(gzip.open(stream))  # type: ignore[arg-type]
             if ending in PARQUET:
                 yield from _read_parquet(source, stream, form)
             elif ending in WORKBOOKS:
@@ -110,7 +110,10 @@ def _read_workbook(source: str, stream: IO[bytes], form: Format, expected: Colle
     if len(sheets) > 1:
         source = f"{source}, sheet {quoted(sheet.name)}"
     rows = sheet.to_python(skip_empty_area=False)
-    records = [[f"{cell:.17g}" if isinstance(cell, float) and cell.is_integer() else str(cell).strip() for cell in row] for row in rows]
+    records = [
+        [f"{cell:.17g}" if isinstance(cell, float) and cell.is_integer() else str(cell).strip() for cell in row]
+        for row in rows
+    ]
     if not any(map(any, records)):
         raise TreeforgeError(f"{source} is empty.")
     names, start = find_layout(records[:2000], form, expected)
@@ -131,7 +134,9 @@ def _read_arff(source: str, stream: TextIO, form: Format) -> Table:
         raise TreeforgeError(f"{source} is not valid ARFF: {error}") from None
     names, columns = [], []
     for i, (name, kind) in enumerate(document["attributes"]):
-        cells = pa.array([row[i] for row in document["data"]], pa.float64() if kind in ("NUMERIC", "REAL") else pa.string())
+        cells = pa.array(
+            [row[i] for row in document["data"]], pa.float64() if kind in ("NUMERIC", "REAL") else pa.string()
+        )
         names.append(name)
         columns.append(pa.chunked_array([cells.dictionary_encode() if isinstance(kind, list) else cells]))
     return Table(source, names, columns, replace(form, decimal=form.decimal or "."))

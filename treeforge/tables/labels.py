@@ -19,7 +19,9 @@ def read_labels(table: Table, index: int, case: LabelCase, insisted: bool) -> tu
     """The sorted classes and each row's class, NaN where it has none. `insisted` accepts a column of many values."""
     found = read_categories(table, index)
     if problem := _problem(table, index, found, insisted):
-        raise TreeforgeError(f"{table.source}: the target {quoted(table.names[index])} {problem}\n{_advice(table, index)}")
+        raise TreeforgeError(
+            f"{table.source}: the target {quoted(table.names[index])} {problem}\n{_advice(table, index)}"
+        )
     check_levels(table, index, found.levels)
     labels = typed_labels(found.levels if case == "keep" else _one_spelling(table, index, found, case))
     classes = sorted(set(labels))
@@ -47,7 +49,9 @@ def _problem(table: Table, index: int, found: Categories, insisted: bool) -> str
 
 
 def _advice(table: Table, target: int) -> str:
-    distinct = {i: len(column[:10_000].unique()) for i, column in enumerate(table.columns) if not column.type.num_fields}
+    distinct = {
+        i: len(column[:10_000].unique()) for i, column in enumerate(table.columns) if not column.type.num_fields
+    }
     likely = [i for i, count in distinct.items() if i != target and 2 <= count <= min(FEW, max(2, len(table) / 2))]
     likely.sort(key=lambda i: distinct[i])
     names = f" Likely columns: {quoted(*(table.names[i] for i in likely))}." if likely else ""

@@ -82,7 +82,7 @@ def read(table: Table, index: int) -> Reading:
     def values_with(decimal: str, group: str) -> Floats:
         valid = pc.and_(present, pc.match_substring_regex(cells, _pattern(decimal, group)))
         plain = pc.replace_substring(pc.replace_substring(pc.if_else(valid, cells, None), group, ""), decimal, ".")
-        return to_floats(plain)[rows]
+        return np.asarray(to_floats(plain)[rows])
 
     return Reading(values_with(".", ","), values_with(",", "."), present.to_numpy(zero_copy_only=False)[rows])
 

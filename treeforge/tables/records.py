@@ -9,9 +9,7 @@ from treeforge.tables.table import Column
 from treeforge_schemas import TreeforgeError, counted, quoted
 
 
-def to_columns(
-    source: str, numbered: Sequence[tuple[int, Record]], names: list[str]
-) -> tuple[list[Column], list[int]]:
+def to_columns(source: str, numbered: Sequence[tuple[int, Record]], names: list[str]) -> tuple[list[Column], list[int]]:
     """The columns and line numbers of records, without blank lines and repeats of the header."""
     width, named = len(names), extent(names)
     rows, lines = [], []

@@ -69,7 +69,9 @@ class Table:
 
     def cell_error(self, row: int, column: int, problem: str) -> TreeforgeError:
         cell = quoted(str(self.columns[column][row].as_py() or "").strip())
-        return TreeforgeError(f"{self.source}, {self.place(row)}, column {quoted(self.names[column])}: {cell} {problem}")
+        return TreeforgeError(
+            f"{self.source}, {self.place(row)}, column {quoted(self.names[column])}: {cell} {problem}"
+        )
 
 
 def folded(name: str) -> str:

@@ -67,7 +67,7 @@ def candidates(
     step = max(1, BLOCK_CELLS // weights.size)
     for start in range(0, len(numeric), step):
         block = numeric[start : start + step]
-        x = sample.columns[np.ix_(block, rows)]
+        x = sample.columns[np.ix_(np.array(block), rows)]
         cuts = best_cuts(x, weights, criterion)
         k = int(cuts.score.argmax())
         if np.isfinite(cuts.score[k]):
@@ -99,7 +99,7 @@ def _category(
     levels, inverse = np.unique(np.fmin(codes, absent).astype(np.intp), return_inverse=True)
     if len(levels) < 2:
         return
-    counts = np.array([np.bincount(inverse, row) for row in weights])
+    counts = np.array([np.bincount(inverse, row) for row in weights], float)
     sizes = counts.sum(axis=0)
     shares = counts[np.argsort(-counts.sum(axis=1), kind="stable")[:16]] / (sizes + 1e-20)
     ranks = shares.argsort(axis=1, kind="stable").argsort(axis=1).astype(float)

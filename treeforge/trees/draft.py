@@ -56,7 +56,9 @@ class Node:
             if children := node.divide(split):
                 stack += [(new, old.split, old.children) for new, old in zip(children, below, strict=True)]
             else:
-                taken = below[0 if goes_yes(split, node.sample.features, node.sample.columns, node.rows[:1]).all() else 1]
+                taken = below[
+                    0 if goes_yes(split, node.sample.features, node.sample.columns, node.rows[:1]).all() else 1
+                ]
                 stack.append((node, taken.split, taken.children))
         return self
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treeforge.dataset import Floats
+from treeforge.dataset import Floats, Ints
 from treeforge.trees.routing import goes_yes, member
 from treeforge_schemas import CategoricalFeature, Feature, Linear, NumericFeature, Split, Term, Threshold
 from treeforge_schemas.model import mentions
@@ -43,9 +43,9 @@ class Program:
             else:
                 self.require(slots, np.ones(len(slots)), 1, 1)
 
-    def require(self, slots: Sequence[int] | Floats, weights: Sequence[float] | Floats, low: float, high: float) -> None:
+    def require(self, slots: Ints, weights: Sequence[float] | Floats, low: float, high: float) -> None:
         row = np.zeros(len(self.low))
-        row[slots] = weights  # type: ignore[index]
+        row[slots] = weights
         self.rows.append((row, low, high))
 
     def excess(self, split: Threshold | Linear) -> tuple[Floats, float]:
@@ -64,7 +64,9 @@ class Program:
     def answer(self, split: Split, yes: bool) -> None:
         if split.kind == "category":
             slots = self.slots[split.feature]
-            says = member(np.arange(len(slots), dtype=float), self.features[split.feature], split.levels, split.missing == "yes")
+            says = member(
+                np.arange(len(slots), dtype=float), self.features[split.feature], split.levels, split.missing == "yes"
+            )
             self.high[slots[says != yes]] = 0
             return
         (row, constant), sign = self.excess(split), 1 if yes else -1

@@ -25,7 +25,7 @@ def operand(term: Term, features: Sequence[Feature], columns: Floats, rows: Ints
     if isinstance(feature, CategoricalFeature):
         return member(x, feature, term.levels or []).astype(np.float64)
     x[np.isnan(x)] = feature.fill
-    return x.astype(np.float64)
+    return np.asarray(x, np.float64)
 
 
 def total(terms: Sequence[Term], features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
@@ -39,7 +39,7 @@ def total(terms: Sequence[Term], features: Sequence[Feature], columns: Floats, r
 
 def goes_yes(split: Split, features: Sequence[Feature], columns: Floats, rows: Ints) -> Mask:
     if isinstance(split, Threshold):
-        x = columns[split.feature][rows]
+        x: Floats = columns[split.feature][rows]
         return ~(x <= split.threshold) if split.missing == "yes" else x > split.threshold
     if isinstance(split, Category):
         return member(columns[split.feature][rows], features[split.feature], split.levels, split.missing == "yes")
