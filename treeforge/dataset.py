@@ -62,6 +62,18 @@ class Sample:
     def counts(self, rows: Ints) -> Floats:
         return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(float)
 
+    def thinned(self, most: int) -> Self:
+        """At most about `most` rows. Rare classes keep all of theirs, and every class keeps its share of the weight."""
+        if len(self) <= most:
+            return self
+        sizes = np.bincount(self.labels, minlength=self.n_classes)
+        kept = np.minimum(sizes, np.maximum(sizes * most // len(self), most // (8 * self.n_classes)))
+        rows = np.sort(np.concatenate([np.flatnonzero(self.labels == k)[:size] for k, size in enumerate(kept)]))
+        labels = self.labels[rows]
+        scale = (sizes / np.maximum(kept, 1))[labels] * most / len(self)
+        multiplicity, weights = self.multiplicity[rows] * scale, self.weights[rows] * scale
+        return replace(self, columns=self.columns[:, rows], labels=labels, multiplicity=multiplicity, weights=weights)
+
     @cached_property
     def digest(self) -> str:
         content = hashlib.sha256(np.ascontiguousarray(self.columns).data)

@@ -38,7 +38,7 @@ def bar(counts: list[float]) -> str:
         for label, width in enumerate(widths)
         if width
     )
-    return table([cells]) if cells else ""
+    return table([cells], f' width="{sum(widths)}" height="7" fixedsize="true"') if cells else ""
 
 
 def tally(model: Model, counts: list[float]) -> str:

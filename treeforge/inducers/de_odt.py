@@ -32,7 +32,7 @@ def height(columns: int, classes: int, options: Options) -> int:
 
 def decode(design: Design, planes: Floats) -> Node:
     """The tree of a chromosome. A pure node is a leaf, and a hyperplane that misses a node's rows is passed over."""
-    sample, root = design.sample, Node(design.sample)
+    root = Node(design.sample)
     stack = [(root, 0)]
     while stack:
         node, slot = stack.pop()
@@ -43,7 +43,7 @@ def decode(design: Design, planes: Floats) -> Node:
             stack += [(children[0], slot + level), (children[1], slot + 2 * level)]
         else:
             yes = (
-                goes_yes(split, sample.features, sample.columns, node.rows[:1]).all() if split else planes[slot, -1] > 0
+                node.answers(split).all() if split else planes[slot, -1] > 0
             )
             stack.append((node, slot + (level if yes else 2 * level)))
     return root

@@ -97,7 +97,7 @@ class Grower:
         for node, planes, scores in zip(batch, last, fitness, strict=False):
             if split := self.design.split(np.asarray(sparse(planes[scores.argmax()], self.options.max_terms))):
                 yes = self.sample.counts(
-                    node.rows[goes_yes(split, self.sample.features, self.sample.columns, node.rows)]
+                    node.rows[node.answers(split)]
                 )
                 if score(self.criterion, yes, node.counts - yes) > seeds[node].score + 1e-12:
                     better[node] = split

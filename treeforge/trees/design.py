@@ -50,11 +50,11 @@ class Design:
         centre = float(np.average(x, weights=weights))
         return Axis(term, centre, float(np.average((x - centre) ** 2, weights=weights)) ** 0.5 or 1.0)
 
-    def matrix(self, rows: Ints) -> Floats:
-        """float32 [rows, width]."""
+    def matrix(self, rows: Ints, columns: Floats | None = None) -> Floats:
+        """float32 [rows, width], from the sample's columns or from others like them."""
         result = np.ones((self.width, len(rows)), np.float32)
         for column, (term, centre, scale) in zip(result, self.axes, strict=False):
-            x = operand(term, self.sample.features, self.sample.columns, rows)
+            x = operand(term, self.sample.features, self.sample.columns if columns is None else columns, rows)
             column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
         return result.T
 

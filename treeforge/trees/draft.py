@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from treeforge.dataset import Ints, Sample
+from treeforge.dataset import Ints, Mask, Sample
 from treeforge.trees.routing import goes_yes
 from treeforge_schemas import Split
 
@@ -33,9 +33,12 @@ class Node:
     def pure(self) -> bool:
         return bool(np.count_nonzero(self.counts) <= 1)
 
+    def answers(self, split: Split) -> Mask:
+        return goes_yes(split, self.sample.features, self.sample.columns, self.rows)
+
     def divide(self, split: Split) -> list[Self]:
         """Give this node two new leaves and return them. A split that leaves a side empty changes nothing."""
-        yes = goes_yes(split, self.sample.features, self.sample.columns, self.rows)
+        yes = self.answers(split)
         if yes.all() or not yes.any():
             return []
         self.split = split
@@ -57,7 +60,7 @@ class Node:
                 stack += [(new, old.split, old.children) for new, old in zip(children, below, strict=True)]
             else:
                 taken = below[
-                    0 if goes_yes(split, node.sample.features, node.sample.columns, node.rows[:1]).all() else 1
+                    0 if node.answers(split).all() else 1
                 ]
                 stack.append((node, taken.split, taken.children))
         return self

@@ -35,12 +35,12 @@ def shorten(root: Node, tolerance: float = 0.0) -> None:
     for node in root.walk():
         if node.split is None:
             continue
-        yes = goes_yes(node.split, node.sample.features, node.sample.columns, node.rows)
+        yes = node.answers(node.split)
         if isinstance(node.split, Linear):
             node.split, swapped = _linear(node, node.split, yes, tolerance)
             if swapped:
                 node.children.reverse()
-            now = goes_yes(node.split, node.sample.features, node.sample.columns, node.rows)
+            now = node.answers(node.split)
             if ((now ^ swapped) != yes).any():
                 node.graft(node)
             yes = now

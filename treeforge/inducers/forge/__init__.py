@@ -1,0 +1,66 @@
+"""forge, the default: fit all splits together as soft gates, and keep only the leaves and terms that pay their way."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from treeforge.dataset import Sample
+from treeforge.inducers import options as shared
+from treeforge.inducers.forge.bench import Bench
+from treeforge.inducers.forge.practice import Practice, practice_for
+from treeforge.monitor import Monitor
+from treeforge.trees.design import Design
+from treeforge.trees.draft import Node
+from treeforge.trees.finishing import finish
+from treeforge_schemas import Branch, Leaf
+
+if TYPE_CHECKING:
+    from treeforge.inducers.forge.restart import Fitted, Restart
+
+USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
+MOST_LEAVES = 1_024
+TOLERANCE = 0.002  # the share of a node's rows that rounding may move
+
+
+class Options(shared.Options):
+    restarts: int = Field(2, ge=1, le=1_000, description="Independent searches, of which the best is kept.")
+
+
+def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> list[Branch | Leaf]:
+    design = Design(sample)
+    practice = practice_for(design, rng)
+    most_leaves = min(options.max_leaves or max(USUAL_LEAVES, 2 * sample.n_classes), MOST_LEAVES)
+    if options.max_terms == 1:
+        from treeforge.inducers.forge import thresholds
+
+        return finish(Node(sample).graft(thresholds.search(practice.sample, most_leaves, options, rng, monitor)))
+    return finish(_oblique(design, practice, most_leaves, options, rng, monitor), TOLERANCE)
+
+
+def _oblique(
+    design: Design, practice: Practice, most_leaves: int, options: Options, rng: np.random.Generator, monitor: Monitor
+) -> Node:
+    from treeforge.inducers.forge.restart import Restart
+
+    shares, streams = np.zeros(options.restarts), rng.spawn(options.restarts)
+
+    def run(number: int) -> tuple["Restart", "Fitted"] | None:
+        def on_round(share: float) -> None:
+            shares[number] = share
+            monitor.on_progress(float(shares.mean()))
+
+        if number and monitor.spent():
+            return None
+        restart = Restart(Bench(design, practice, options, streams[number]), most_leaves, number, monitor)
+        fitted = restart.search(number % 2 == 0, on_round)
+        return (restart, fitted) if fitted else None
+
+    with ThreadPoolExecutor(2) as pool:
+        found = min(filter(None, pool.map(run, range(options.restarts))), key=lambda one: one[1].cost, default=None)
+    if found is None:
+        return Node(design.sample)
+    restart, fitted = found
+    monitor.history += restart.history
+    return restart.polish(fitted).build(Node(design.sample), restart.bench.split)

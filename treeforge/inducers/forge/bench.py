@@ -1,0 +1,102 @@
+"""What one restart of forge works on: the practice rows as a matrix, and the prices of leaves, terms and weights."""
+
+import numpy as np
+
+from treeforge.dataset import Floats, Ints
+from treeforge.inducers.forge.practice import Practice
+from treeforge.inducers.forge.sketch import Sketch
+from treeforge.inducers.options import Options
+from treeforge.trees.design import MOST_INDICATORS, Design
+from treeforge.trees.routing import goes_yes
+from treeforge_schemas import CategoricalFeature, Category, Split, Threshold
+
+DEEPEST = 24
+PINS = 15
+PIN_WEIGHT = 12.0
+
+# Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
+LEAF_PRICE = 0.15
+FIRST_LEAF_PRICE = 3.0  # the most that a class's only leaf costs
+TERM_PRICE = 0.3
+SPARSITY = 0.5
+BEND = 2.0
+RIDGE = 0.02
+GROW = 0.25
+ADAPT = 0.0
+LEAST = 0.25
+
+
+class Bench:
+    """The matrix starts with spare columns for pins: tests that no plane can express, because they give missing
+    values a side of their own or name rare levels. A pinned gate reads its own column and is never fitted."""
+
+    def __init__(self, design: Design, practice: Practice, options: Options, rng: np.random.Generator) -> None:
+        self.design, self.sample, self.rng = design, practice.sample, rng
+        self.max_depth, self.max_terms = min(options.max_depth or DEEPEST, DEEPEST), options.max_terms or design.width
+        features = self.sample.features
+        self.awkward = [
+            i
+            for i in self.sample.usable
+            if (isinstance(features[i], CategoricalFeature) or np.isnan(self.sample.columns[i]).any())
+        ]
+        self.pins: list[Split] = []
+        spare = PINS if any(self._inexpressible(i) for i in self.awkward) else 0
+        self.mixable = slice(spare, spare + design.width - 1)
+        self.matrix = np.zeros((len(self.sample), spare + design.width), np.float32)
+        self.matrix[:, spare:] = design.matrix(np.arange(len(self.sample)), self.sample.columns)
+
+        rows = float(self.sample.weights.sum())
+        scale = max(1.0, rows / 500) ** GROW
+        self.leaf_price = LEAF_PRICE * rows**0.5
+        self.least_gain = min(self.leaf_price * LEAST, 2 * FIRST_LEAF_PRICE)
+        self.ridge = RIDGE / scale**2
+        self.owners = np.array([axis.term.feature for axis in design.axes])
+        self.sparsity, self.term_prices = np.zeros((2, self.matrix.shape[1]), np.float32)
+        self.sparsity[self.mixable] = SPARSITY * scale * practice.relevance[self.owners].clip(0.05, 2) ** -ADAPT
+        self.term_prices[self.mixable] = TERM_PRICE * scale**2
+
+    def _inexpressible(self, index: int) -> bool:
+        feature = self.sample.features[index]
+        return not isinstance(feature, CategoricalFeature) or len(feature.levels) > MOST_INDICATORS
+
+    def awkward_features(self, columns: Ints) -> list[int]:
+        """The features of these columns, and a few of those with categories or missing values."""
+        return sorted({*self.owners[columns].tolist(), *self.rng.permutation(self.awkward)[:8].tolist()})
+
+    def plane(self, split: Threshold | Category) -> Floats:
+        return np.pad(self.design.plane(split), (self.mixable.start, 0)).astype(np.float32)
+
+    def price(self, split: Threshold | Category) -> float:
+        """Choosing among many levels gains something by chance alone."""
+        feature = self.sample.features[split.feature]
+        return 0.5 * len(feature.levels) if isinstance(feature, CategoricalFeature) else 0.0
+
+    def pin(self, split: Threshold | Category) -> Floats | None:
+        """The plane that asks exactly this question; None once the spare columns are used up."""
+        if split not in self.pins:
+            if len(self.pins) == self.mixable.start:
+                return None
+            yes = goes_yes(split, self.sample.features, self.sample.columns, np.arange(len(self.sample)))
+            self.matrix[:, len(self.pins)] = np.where(yes, 1, -1)
+            self.term_prices[len(self.pins)] = 2 + self.price(split)
+            self.pins.append(split)
+        return PIN_WEIGHT * (np.arange(self.matrix.shape[1]) == self.pins.index(split)).astype(np.float32)
+
+    def split(self, plane: Floats) -> Split | None:
+        pinned = np.flatnonzero(plane[: self.mixable.start])
+        return self.pins[pinned[0]] if len(pinned) else self.design.split(plane[self.mixable.start :].astype(float))
+
+    def gate_prices(self, sketch: Sketch) -> Floats:
+        sizes = abs(sketch.planes)
+        prices = np.log1p(sizes / BEND) @ (BEND * self.sparsity) + (sizes > 0) @ self.term_prices
+        return prices + self.ridge / 2 * (sizes[:, self.mixable] ** 2).sum(1)  # type: ignore[no-any-return]
+
+    def leaf_prices(self, sketch: Sketch) -> Floats:
+        """What removing each leaf would save."""
+        only = np.bincount(sketch.labels)[sketch.labels] == 1
+        return np.where(only, min(self.leaf_price, FIRST_LEAF_PRICE), self.leaf_price)
+
+    def cost(self, sketch: Sketch) -> float:
+        firsts = len(set(sketch.labels.tolist()))
+        leaves = firsts * min(self.leaf_price, FIRST_LEAF_PRICE) + (len(sketch) - firsts) * self.leaf_price
+        return leaves + float(self.gate_prices(sketch).sum())

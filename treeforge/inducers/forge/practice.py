@@ -1,0 +1,68 @@
+"""The rows that forge learns from. Small data is filled out with blends of neighbours, labelled by a forest."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treeforge.dataset import Floats, Ints, Sample
+from treeforge.inducers.forge.teacher import Forest
+from treeforge.trees.design import Design
+
+SMALL = 2_048  # rows, up to which blends are added
+FILLED = 3_072
+MOST_ROWS = 131_072
+MOST_CELLS = 1 << 25
+BLENDED_SHARE = 0.7  # of the weight
+NEIGHBOURS = 5
+REACH = (-0.3, 0.8)  # how far each value moves towards its neighbour's
+FOCUS = 0.5
+
+
+class Practice(NamedTuple):
+    sample: Sample
+    relevance: Floats  # of each feature; 1 is typical
+
+
+def practice_for(design: Design, rng: np.random.Generator) -> Practice:
+    sample = design.sample
+    if len(sample) > SMALL:
+        return Practice(sample.thinned(max(FILLED, min(MOST_ROWS, MOST_CELLS // design.width))), np.ones(len(sample.features)))
+    forest = Forest(sample, rng)
+    relevance = forest.importances + 1e-9
+    relevance /= (relevance**2).sum() / relevance.sum()
+    own = np.arange(FILLED - len(sample)) % len(sample)
+    near = _neighbours(design, relevance)
+    blends = _blend(sample, own, near[own, rng.integers(near.shape[1], size=len(own))], rng)
+    labels = forest.predict(blends)
+    share = min(BLENDED_SHARE, len(own) / FILLED)
+    weights = sample.multiplicity[own] * _class_weights(sample)[labels]
+    weights = np.append((1 - share) * sample.weights, share * weights * sample.weights.sum() / weights.sum())
+    order = rng.permutation(FILLED)
+    columns, labels = np.hstack([sample.columns, blends]).take(order, axis=1), np.append(sample.labels, labels)[order]
+    filled = replace(sample, columns=columns, labels=labels, multiplicity=weights[order], weights=weights[order])
+    return Practice(filled, relevance)
+
+
+def _class_weights(sample: Sample) -> Floats:
+    totals = (np.bincount(sample.labels, part, sample.n_classes) for part in (sample.weights, sample.multiplicity))
+    return next(totals) / (next(totals) + 1e-9) + 1e-9
+
+
+def _neighbours(design: Design, relevance: Floats) -> Ints:
+    """[rows, few]: the nearest other rows, with columns counting by their relevance."""
+    x = design.matrix(np.arange(len(design.sample)))[:, :-1].clip(-4, 4)
+    x *= relevance[[axis.term.feature for axis in design.axes]] ** FOCUS
+    distances = (x * x).sum(1) - 2 * x @ x.T
+    np.fill_diagonal(distances, np.inf)
+    count = min(NEIGHBOURS, len(x) - 1)
+    return np.sort(np.argpartition(distances, count - 1)[:, :count])
+
+
+def _blend(sample: Sample, own: Ints, other: Ints, rng: np.random.Generator) -> Floats:
+    """Numbers move some way towards the other row's. Categories and missing values are taken from one row or the other."""
+    a, b = sample.columns.take(own, axis=1), sample.columns.take(other, axis=1)
+    share = rng.uniform(*REACH, a.shape)
+    moved = (a + share * (b.astype(float) - a)).clip(-3e38, 3e38)
+    whole = np.isnan(moved) | np.array([[feature.kind == "categorical"] for feature in sample.features])
+    return np.where(whole, np.where(share > 0.5, b, a), moved).astype(np.float32)
