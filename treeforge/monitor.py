@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+SEARCH_SHARE = 0.8  # of a time limit; the rest is for finishing the tree
+
 
 @dataclass
 class Monitor:
@@ -22,3 +24,8 @@ class Monitor:
     def spent(self, share: float = 1.0) -> bool:
         """Whether this share of the time limit has passed."""
         return time.monotonic() - self._started >= share * self._limit
+
+    def keep_going(self, done: float) -> bool:
+        """Report the share of a search that is done, and say whether it has time to go on."""
+        self.on_progress(done)
+        return not self.spent(SEARCH_SHARE)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treeforge.dataset import Sample
-from treeforge.inducers import de_odt, forge, oc1_de
+from treeforge.inducers import de_odt, forge, gp, oc1_de
 from treeforge.inducers.options import Options
 from treeforge.monitor import Monitor
 from treeforge_schemas import Branch, Leaf
@@ -21,5 +21,6 @@ INDUCERS = {
     "forge": Inducer(forge.Options, forge.induce),
     "oc1-de": Inducer(oc1_de.Options, oc1_de.induce),
     "de-odt": Inducer(de_odt.Options, de_odt.induce),
+    "gp": Inducer(gp.Options, gp.induce),
 }
 DEFAULT = "forge"

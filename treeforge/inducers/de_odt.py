@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from treeforge.dataset import Floats, Sample
-from treeforge.inducers.differential import BYTES_A_GENE, SEARCH_SHARE, DEOptions, separating_planes
+from treeforge.inducers.differential import BYTES_A_GENE, DEOptions, separating_planes
 from treeforge.inducers.options import check_memory
 from treeforge.monitor import Monitor
 from treeforge.trees import axis
@@ -67,15 +67,11 @@ def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: 
 
     from treeforge.search import bitsets, hyperplanes
 
-    def keep_going(share: float) -> bool:
-        monitor.on_progress(share)
-        return not monitor.spent(SEARCH_SHARE)
-
     rows = hyperplanes.lay_out(design, bitsets.arrange(sample, everything), steps=8)
     problem = hyperplanes.Problem(rows, rng.integers(2**32, dtype=np.uint32), np.float32(1))  # type: ignore[arg-type]
     first = np.stack([separating_planes(design, everything, members, rng) for _ in range(nodes)], axis=1)
     search = hyperplanes.Search(None, options.max_terms)
-    [genes], [fitness], monitor.history = options.evolve(search, [problem], first.reshape(1, members, -1), keep_going)
+    [genes], [fitness], monitor.history = options.evolve(search, [problem], first.reshape(1, members, -1), monitor.keep_going)
 
     trees: list[Node] = []
     for member in np.argsort(-fitness, kind="stable")[: options.finalists]:

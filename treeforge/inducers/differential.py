@@ -16,7 +16,6 @@ from treeforge.trees.draft import Node
 if TYPE_CHECKING:
     from treeforge.search.hyperplanes import Problem, Search
 
-SEARCH_SHARE = 0.8  # of a time limit; the rest is for growing and pruning
 BYTES_A_GENE = 20  # the population, its trials and their copies
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from treeforge.dataset import Floats, Sample
-from treeforge.inducers.differential import BYTES_A_GENE, SEARCH_SHARE, DEOptions, separating_planes
+from treeforge.inducers.differential import BYTES_A_GENE, DEOptions, separating_planes
 from treeforge.inducers.options import check_memory
-from treeforge.monitor import Monitor
+from treeforge.monitor import SEARCH_SHARE, Monitor
 from treeforge.trees import axis
 from treeforge.trees.criteria import CRITERIA, Criterion, max_minority, score
 from treeforge.trees.design import Design

@@ -49,3 +49,42 @@ def _text(cell: Any) -> str | None:
     if cell is None or str(cell) in ("<NA>", "NaT"):
         return None
     raise TypeError(f"Each cell of the X argument must be a string or a number, not {type(cell).__name__}.")
+
+
+def check_labels(labels: NDArray[Any]) -> None:
+    if labels.dtype.kind in "Of" and _column(labels).null_count:
+        raise TreeforgeError("Input y contains NaN or None. Leave out the rows that have no label.")
+
+
+def as_classes(values: NDArray[Any]) -> list[Any]:
+    """Labels as a model holds them: booleans, integers, or else text."""
+    if len(values) > limits.CLASSES:
+        raise TreeforgeError(f"y has {len(values):,} classes, and the limit is {limits.CLASSES:,}.")
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return [bool(value) for value in values]
+    if all(isinstance(value, Real) and value == int(value) and abs(int(value)) < 2**63 for value in values):  # type: ignore[call-overload]
+        return [int(value) for value in values]
+    if not all(0 < len(str(value)) <= limits.NAME_LENGTH for value in values):
+        raise TreeforgeError(f"Every label in y needs from 1 to {limits.NAME_LENGTH:,} characters.")
+    return [str(value) for value in values]
+
+
+def to_dataset(data: Any, classes: NDArray[Any], labels: Ints, weights: Any = None, target: Any = None) -> Dataset:
+    """Every column stays a feature, so that positions match. Dates, identifiers and free text are never read."""
+    table = to_table(data)
+    if not len(table) or not table.names:
+        raise TreeforgeError("X needs at least one row and one column.")
+    if all(table.unnamed):
+        table.names = [f"x{i}" for i in range(len(table.names))]
+    check_names(table)
+    columns, levels = np.empty((len(table.names), len(table)), np.float32), []
+    for i in range(len(table.names)):
+        values, found, flaw = infer(table, i)
+        columns[i], found = (np.nan, []) if flaw and found is not None else (values, found)
+        check_levels(table, i, found or [])
+        levels.append(found)
+    weights = np.asarray(1.0 if weights is None else weights, float)
+    if weights.shape not in ((), labels.shape) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise TreeforgeError("sample_weight needs one finite number of 0 or more for each row.")
+    name = target if isinstance(target, str) and target else "y"
+    return Dataset(table.names, levels, columns, name, as_classes(classes), labels, weights * np.ones(len(labels)))

@@ -11,7 +11,7 @@ from treeforge.inducers.forge import bench as prices
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.growth import grow
 from treeforge.inducers.forge.sketch import Sketch
-from treeforge.monitor import Monitor
+from treeforge.monitor import SEARCH_SHARE, Monitor
 from treeforge.search import gates
 from treeforge.search.bitsets import bucket
 
@@ -20,7 +20,6 @@ RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows
 CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
 RELAXED = 0.3  # of the sparsity penalty, in the last fit
-SEARCH_SHARE = 0.8  # of a time limit
 TRIM = 1.0
 ROUNDS = 3
 MOST_ROUNDS = 6

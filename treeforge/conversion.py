@@ -1,0 +1,52 @@
+"""Models from scikit-learn's trees."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treeforge.tables.frames import as_classes
+from treeforge.version import __version__
+from treeforge_schemas import Branch, Leaf, Model, NumericFeature, Threshold, Training, TreeforgeError
+
+
+def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: str = "y") -> Model:
+    """A model that answers as a fitted `DecisionTreeClassifier` does on every float32 input, NaN included."""
+    if not (hasattr(tree, "tree_") and hasattr(tree, "classes_")) or tree.n_outputs_ != 1:
+        raise TreeforgeError("from_sklearn takes a fitted DecisionTreeClassifier with one output.")
+    arrays, width = tree.tree_, tree.n_features_in_
+    if feature_names is None:
+        feature_names = getattr(tree, "feature_names_in_", [f"x{i}" for i in range(width)])
+    if len(set(feature_names)) != width or len(feature_names) != width:
+        raise TreeforgeError(f"feature_names needs {width} different names.")
+    # A float32 exceeds a double exactly when it exceeds the largest float32 that does not.
+    exact = arrays.threshold.clip(max=np.finfo(np.float32).max)
+    nearest = exact.astype(np.float32)
+    with np.errstate(over="ignore"):
+        thresholds = np.where(nearest > exact, np.nextafter(nearest, np.float32("-inf")), nearest)
+
+    def node(i: int) -> Branch | Leaf:
+        shares = arrays.value[i, 0] / arrays.value[i, 0].sum()
+        counts = (shares * arrays.weighted_n_node_samples[i]).round(6).tolist()
+        if arrays.children_left[i] >= 0:
+            side = "no" if arrays.missing_go_to_left[i] else "yes"
+            split = Threshold(feature=int(arrays.feature[i]), threshold=float(thresholds[i]), missing=side)
+            return Branch(split=split, yes=int(arrays.children_right[i]), no=int(arrays.children_left[i]), counts=counts)
+        rounded, label = shares.astype(np.float32), arrays.value[i, 0].argmax()
+        if rounded.argmax() != label:  # rounding made a tie
+            rounded[label] = np.nextafter(rounded[label], np.float32(1))
+        return Leaf(counts=counts, probabilities=rounded.tolist())
+
+    def feature(i: int, name: str) -> NumericFeature:
+        """scikit-learn keeps nothing about a column but its thresholds."""
+        cuts = np.sort(thresholds[(arrays.feature == i) & np.isfinite(arrays.threshold)]).tolist() or [0.0]
+        return NumericFeature(name=str(name), min=cuts[0], max=cuts[-1], fill=cuts[len(cuts) // 2], spread=1)
+
+    rows = int(arrays.n_node_samples[0])
+    return Model.of(
+        target,
+        as_classes(tree.classes_),
+        [feature(i, name) for i, name in enumerate(feature_names)],
+        [node(i) for i in range(arrays.node_count)],
+        Training(method="scikit-learn", options={}, seed=0, rows=rows, data_hash="", treeforge_version=__version__),
+    )

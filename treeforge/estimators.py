@@ -1,0 +1,150 @@
+"""scikit-learn classifiers. Each takes its method's options as keywords, with the command line's defaults."""
+
+import html
+import inspect
+import shutil
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from treeforge import prediction
+from treeforge.dataset import Floats, Ints
+from treeforge.inducers import INDUCERS
+from treeforge.monitor import Monitor
+from treeforge.tables import frames
+from treeforge.training import train
+from treeforge.trees.routing import labels_at, probabilities_at
+from treeforge_exporters import export, importance
+from treeforge_schemas import Branch, Model, TreeforgeError
+
+
+class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """After `fit`: `model_` is the model document, and `history_` the best fitness of each generation."""
+
+    method: ClassVar[str]
+    model_: Model
+
+    def __init_subclass__(cls, method: str | None = None, **others: Any) -> None:
+        """Give a method's class the signature that scikit-learn reads parameters from."""
+        super().__init_subclass__(**others)
+        if method is None:
+            return
+        fields = INDUCERS[method].options.model_fields
+        defaults = {name: field.default for name, field in fields.items()} | {"class_weight": None, "random_state": 0}
+        keywords = [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]
+        signature = inspect.Signature([inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *keywords])
+
+        def __init__(self: Self, **given: Any) -> None:
+            vars(self).update(defaults | signature.bind(self, **given).kwargs)
+
+        __init__.__signature__ = signature  # type: ignore[attr-defined]
+        cls.method, cls.__init__ = method, __init__  # type: ignore[method-assign,assignment]
+        cls.__doc__ = "\n".join([f"{cls.__doc__}\n", *(f"{name}: {f.description}" for name, f in fields.items())])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        if not hasattr(X, "columns"):
+            listed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"  # which turns None and NaN to text
+            X = check_array(np.asarray(X, object) if listed else X, dtype=None, ensure_all_finite=False, input_name="X")
+        validate_data(self, X, skip_check_array=True, reset=reset)
+        return X
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if y is None:
+            raise TreeforgeError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X, name, y = self._checked(X, reset=True), getattr(y, "name", None), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        frames.check_labels(y)
+        check_classification_targets(y.tolist() if y.dtype == object else y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        data = frames.to_dataset(X, self.classes_, labels, sample_weight, name)
+        options, monitor = self.get_params(), Monitor()
+        state = options.pop("random_state")
+        seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        if isinstance(weights := options["class_weight"], dict):
+            documented = dict(zip(self.classes_.tolist(), data.classes, strict=True))
+            options["class_weight"] = {documented.get(label, label): weight for label, weight in weights.items()}
+        self.model_ = train(data, self.method, seed=seed, monitor=monitor, **options)
+        self.history_ = monitor.history
+        return self
+
+    def apply(self, X: Any) -> Ints:
+        """The position in `model_.nodes` of each row's leaf."""
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,) and len(X)
+        return prediction.apply(self.model_, X if plain else self._checked(X, reset=False), by_position=True)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        leaves = self.apply(X)
+        return self.classes_.take(labels_at(self.model_, leaves))  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Floats:
+        leaves = self.apply(X)
+        table = probabilities_at(self.model_, np.arange(len(self.model_.nodes))).astype(float)
+        return (table / np.maximum(table.sum(axis=1, keepdims=True), 0.5)).take(leaves, axis=0)  # type: ignore[no-any-return]
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse matrix [rows, nodes] with ones at the nodes that each row passes."""
+        leaves, paths = self.apply(X), {0: [0]}
+        for index, node in enumerate(self.model_.nodes):
+            if isinstance(node, Branch):
+                paths |= {child: [*paths[index], child] for child in (node.yes, node.no)}
+        ends, nodes = zip(*((end, node) for end, path in paths.items() for node in path), strict=True)
+        return sparse.csr_matrix((np.ones(len(ends), np.intp), (ends, nodes)))[leaves]
+
+    @property
+    def _fitted(self) -> Model:
+        check_is_fitted(self, "model_")
+        return self.model_
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return np.array(importance.importances(self._fitted))
+
+    def get_n_leaves(self) -> int:
+        return self._fitted.n_leaves
+
+    def get_n_terms(self) -> int:
+        return self._fitted.n_terms
+
+    def get_depth(self) -> int:
+        return self._fitted.depth
+
+    def _repr_html_inner(self) -> str:
+        """In a notebook, a fitted tree shows its diagram or, without Graphviz, its rules."""
+        if not hasattr(self, "model_"):
+            return super()._repr_html_inner()  # type: ignore[no-any-return]
+        if not shutil.which("dot"):
+            return f"<pre>{html.escape(str(export(self.model_, 'rules')))}</pre>"
+        return "<svg" + str(export(self.model_, "svg")).split("<svg", 1)[1]
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
+
+
+class ForgeClassifier(TreeClassifier, method="forge"):
+    """A small oblique tree whose splits are fitted together. It needs no tuning."""
+
+
+class OC1DEClassifier(TreeClassifier, method="oc1-de"):
+    """An oblique tree grown from the top, with differential evolution at each node."""
+
+
+class DEODTClassifier(TreeClassifier, method="de-odt"):
+    """An oblique tree evolved whole by differential evolution."""
+
+
+class GPTreeClassifier(TreeClassifier, method="gp"):
+    """An axis-parallel tree evolved by genetic programming."""
