@@ -33,7 +33,7 @@ def needs(*programs):
 
 
 def numeric(name, low=-5.0, high=5.0, fill=0.3):
-    return NumericFeature(name=name, min=low, max=high, fill=fill)
+    return NumericFeature(name=name, min=low, max=high, fill=fill, spread=1)
 
 
 def leaf(label, n_classes=2):
@@ -47,8 +47,7 @@ def branch(split, yes, no, n_classes=2):
 
 def model_of(features, nodes, classes=("no", "yes"), target="answer"):
     training = Training(method="test", options={}, seed=0, rows=20, data_hash="", treeforge_version="0")
-    parts = {"target": target, "classes": list(classes), "features": features, "nodes": nodes, "training": training}
-    return Model(format="treeforge", version=1, task="classification", **parts)
+    return Model.of(target, list(classes), features, nodes, training)
 
 
 def random_split(rng, features, kinds):

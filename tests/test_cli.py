@@ -47,7 +47,7 @@ def test_export_takes_target_and_name_from_the_file(cli):
         (["train", PENGUINS, "--method", "magic"], "no method"),
         (["train", PENGUINS, "--max-leaves", 0], "--max-leaves"),
         (["train", PENGUINS, "--time-limit", "nan"], "--time-limit"),
-        (["train", PENGUINS, "--method", "oc1-de", "--finalists", 2], "no option finalists"),
+        (["train", PENGUINS, "--method", "oc1-de", "--restarts", 2], "no option restarts"),
         (["train", PENGUINS, "--target", "specis"], 'Did you mean "species"'),
         (["train", PENGUINS, "--class-weight", "Emperor=2"], "no class"),
         (["train", PENGUINS, "--encoding", "klingon"], "--encoding"),

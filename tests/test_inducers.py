@@ -11,7 +11,11 @@ from treeforge.trees.routing import find_leaves
 from treeforge_schemas import dumps
 from treeforge_schemas.model import mentions
 
-QUICK = {"oc1-de": {"generations": 40}, "de-odt": {"generations": 40, "population_size": 60}}
+QUICK = {
+    "oc1-de": {"generations": 40},
+    "de-odt": {"generations": 40, "population_size": 60},
+    "gp": {"generations": 200},
+}
 
 
 @pytest.fixture(params=INDUCERS)

@@ -12,11 +12,20 @@ from treeforge_exporters import export
 from treeforge_schemas import Model, TreeforgeError
 
 if TYPE_CHECKING:
+    from treeforge.conversion import from_sklearn
+    from treeforge.estimators import DEODTClassifier, ForgeClassifier, GPTreeClassifier, OC1DEClassifier
+    from treeforge.monitor import Monitor
     from treeforge.prediction import apply, predict, predict_proba
     from treeforge.tables import read_dataset
     from treeforge.training import train
 
 _HOMES = {
+    "DEODTClassifier": "estimators",
+    "ForgeClassifier": "estimators",
+    "GPTreeClassifier": "estimators",
+    "Monitor": "monitor",
+    "OC1DEClassifier": "estimators",
+    "from_sklearn": "conversion",
     "apply": "prediction",
     "predict": "prediction",
     "predict_proba": "prediction",
@@ -25,11 +34,17 @@ _HOMES = {
 }
 
 __all__ = [
+    "DEODTClassifier",
+    "ForgeClassifier",
+    "GPTreeClassifier",
     "Model",
+    "Monitor",
+    "OC1DEClassifier",
     "TreeforgeError",
     "__version__",
     "apply",
     "export",
+    "from_sklearn",
     "load",
     "predict",
     "predict_proba",

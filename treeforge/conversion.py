@@ -31,7 +31,9 @@ def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: 
         if arrays.children_left[i] >= 0:
             side = "no" if arrays.missing_go_to_left[i] else "yes"
             split = Threshold(feature=int(arrays.feature[i]), threshold=float(thresholds[i]), missing=side)
-            return Branch(split=split, yes=int(arrays.children_right[i]), no=int(arrays.children_left[i]), counts=counts)
+            return Branch(
+                split=split, yes=int(arrays.children_right[i]), no=int(arrays.children_left[i]), counts=counts
+            )
         rounded, label = shares.astype(np.float32), arrays.value[i, 0].argmax()
         if rounded.argmax() != label:  # rounding made a tie
             rounded[label] = np.nextafter(rounded[label], np.float32(1))

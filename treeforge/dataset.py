@@ -10,13 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeforge_schemas import CategoricalFeature, Feature, Label, Model, NumericFeature, TreeforgeError, quoted
+from treeforge_schemas.float32 import shortest
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
-SUMMARY_ROWS = 50_000  # medians and spreads are taken from this many rows of a shuffled sample
+SUMMARY_ROWS = 32_768  # medians and spreads are taken from this many rows of a shuffled sample
+TAIL = 0.02  # the share of rows at each end that cannot widen a column's spread
 
 
 @dataclass(frozen=True)
@@ -89,14 +91,6 @@ def recode(codes: Floats, new: Any) -> Floats:
     return result
 
 
-def quantiles(column: Floats, weights: Floats, shares: list[float]) -> Floats:
-    column, weights = column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS]
-    known = ~np.isnan(column)
-    if not known.any():
-        return np.zeros(len(shares))
-    return np.quantile(column[known], shares, weights=weights[known], method="inverted_cdf")
-
-
 def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
     """Describe the features, merge identical rows and apply weights."""
     if not data.weights.any():
@@ -151,10 +145,22 @@ def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floa
     """The feature of a column. Levels that no row has are dropped, and the column is recoded in place."""
     if levels is None:
         low, high = np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist()
-        return NumericFeature(name=name, min=low, max=high, fill=float(quantiles(column, weights, [0.5])[0]))
+        median, spread = _summary(column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS])
+        return NumericFeature(name=name, min=low, max=high, fill=median, spread=shortest(spread, spread / 1e3) or 1)
     seen = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=len(levels)) > 0
     column[:] = recode(column, np.cumsum(seen) - 1)
     return CategoricalFeature(name=name, levels=[level for level, kept in zip(levels, seen, strict=True) if kept])
+
+
+def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
+    """The median, and the standard deviation with the tails clipped."""
+    order = np.argsort(column)[: np.count_nonzero(column == column)]
+    if not len(order):
+        return 0.0, 0.0
+    x, shares = column[order].astype(float), weights[order] / weights[order].sum()
+    low, median, high = x[np.searchsorted(shares.cumsum(), [TAIL, 0.5 - 1e-9, 1 - TAIL])]
+    x = x.clip(low, high) if low < high else x
+    return float(median), float((x - x @ shares) ** 2 @ shares) ** 0.5 if x[0] < x[-1] else 0.0
 
 
 def _class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:

@@ -14,13 +14,13 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from treeforge import prediction
 from treeforge.dataset import Floats, Ints
 from treeforge.inducers import INDUCERS
 from treeforge.monitor import Monitor
+from treeforge.prediction import columns_of
 from treeforge.tables import frames
 from treeforge.training import train
-from treeforge.trees.routing import labels_at, probabilities_at
+from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
 from treeforge_exporters import export, importance
 from treeforge_schemas import Branch, Model, TreeforgeError
 
@@ -84,7 +84,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "model_"):
             check_is_fitted(self, "model_")
         plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,) and len(X)
-        return prediction.apply(self.model_, X if plain else self._checked(X, reset=False), by_position=True)
+        columns = columns_of(self.model_, X if plain else self._checked(X, reset=False), by_position=True)
+        return find_leaves(self.model_, columns)
 
     def predict(self, X: Any) -> NDArray[Any]:
         leaves = self.apply(X)

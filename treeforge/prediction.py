@@ -10,7 +10,7 @@ from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
 from treeforge_schemas import Model
 
 
-def columns_of(model: Model, data: Any) -> Floats:
+def columns_of(model: Model, data: Any, by_position: bool = False) -> Floats:
     plain = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
     if (
         plain
@@ -23,6 +23,8 @@ def columns_of(model: Model, data: Any) -> Floats:
     from treeforge.tables import frames, matching
 
     table = frames.to_table(data)
+    if by_position:
+        table.names, table.unnamed = [feature.name for feature in model.features], [False] * len(model.features)
     matching.align(table, model)
     return matching.columns_for(table, model)
 

@@ -67,13 +67,4 @@ def assemble(
         missing_marks=list(data.missing_marks),
         treeforge_version=__version__,
     )
-    return Model(
-        format="treeforge",
-        version=1,
-        task="classification",
-        target=data.target,
-        classes=data.classes,
-        features=sample.features,
-        nodes=nodes,
-        training=training,
-    )
+    return Model.of(data.target, data.classes, sample.features, nodes, training)

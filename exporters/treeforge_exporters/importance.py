@@ -1,8 +1,7 @@
 """How much each feature matters to a tree."""
 
 from treeforge_schemas import Branch, Linear, Model, NumericFeature, Term
-
-INDICATOR_SPREAD = 0.5
+from treeforge_schemas.model import INDICATOR_SPREAD
 
 
 def _gini(counts: list[float]) -> float:

@@ -17,3 +17,12 @@ def decimal(value: float) -> str:
         if all(to_float32(math.nextafter(short, side)) == value for side in (-math.inf, math.inf)):
             return repr(short)
     return repr(value)
+
+
+def shortest(value: float, slack: float) -> float:
+    """The float32 of the decimal with the fewest digits within `slack` of `value`."""
+    if abs(value) <= slack:
+        return 0.0
+    first = -math.floor(math.log10(abs(value)))
+    rounded = (round(value, places) for places in range(first, first + 9))
+    return to_float32(next((short for short in rounded if abs(short - value) <= slack), value))

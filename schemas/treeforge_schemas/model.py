@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
@@ -13,6 +13,7 @@ from treeforge_schemas.errors import quoted
 from treeforge_schemas.float32 import decimal, to_float32
 
 VERSION = 1
+INDICATOR_SPREAD = 0.5  # what stands for the spread of a 0 or 1 term
 
 
 def _finite_float32(value: float) -> float:
@@ -44,13 +45,15 @@ class Part(BaseModel):
 
 
 class NumericFeature(Part):
-    """A column of numbers. In a linear split, `fill` stands in for a missing value."""
+    """A column of numbers. In a linear split, `fill` stands in for a missing value. `spread` is the column's
+    standard deviation with its extremes clipped; it weighs terms against each other, and never steers a row."""
 
     kind: Literal["numeric"] = "numeric"
     name: Name
     min: Float32
     max: Float32
     fill: Float32
+    spread: Annotated[Float32, Field(gt=0)]
 
 
 class CategoricalFeature(Part):
@@ -170,6 +173,14 @@ class Model(Part):
         list[Annotated[Branch | Leaf, Field(discriminator="kind")]], Field(min_length=1, max_length=limits.NODES)
     ]
     training: Training
+
+    @classmethod
+    def of(
+        cls, target: str, classes: list[Any], features: list[Feature], nodes: list[Branch | Leaf], training: Training
+    ) -> Self:
+        """A model in the current format."""
+        parts: Any = {"target": target, "classes": classes, "features": features, "nodes": nodes, "training": training}
+        return cls(format="treeforge", version=1, task="classification", **parts)
 
     @cached_property
     def splits(self) -> list[Split]:

@@ -90,21 +90,15 @@ class Genome:
     def random(self, rng: np.random.Generator) -> Ints:
         nodes, depths, size = [], [0], 1
         while depths:
-            depth, (stop, test, label) = depths.pop(), rng.random(3)
+            depth, (stop, test, label) = depths.pop(), rng.random(3).tolist()
             divides = depth < min(self.most_depth, FIRST_DEPTH) and size < self.most_nodes and stop > 0.3 * bool(depth)
             nodes.append((int(test * len(self.tests)) if divides else -1, int(label * self.sample.n_classes)))
             depths, size = depths + [depth + 1] * 2 * divides, size + 2 * divides
         return self.encode(nodes)
 
     def decode(self, tree: Ints, root: Node) -> Node:
-        stack = [(root, 0)]
-        while stack:
-            node, slot = stack.pop()
-            if tree[slot, 0] >= 0:
-                test, sides = self.tests[tree[slot, 0]], (slot + 1, slot + 1 + int(tree[slot + 1, 2]))
-                children = node.divide(test)
-                stack += zip(children, sides, strict=True) if children else [(node, sides[not node.answers(test).all()])]
-        return root
+        tests, sizes = tree[:, 0].tolist(), tree[:, 2].tolist()
+        return root.unfold(0, lambda i: None if tests[i] < 0 else (self.tests[tests[i]], i + 1, i + 1 + sizes[i + 1]))
 
     def evolve(
         self, first: Sequence[Ints], rng: np.random.Generator, keep_going: Callable[[float], bool]

@@ -14,7 +14,6 @@ from treeforge.trees.criteria import CRITERIA, Criterion, max_minority, score
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node, grow
 from treeforge.trees.finishing import finish
-from treeforge.trees.routing import goes_yes
 from treeforge_schemas import Branch, Leaf, Split
 
 if TYPE_CHECKING:
@@ -95,10 +94,9 @@ class Grower:
             self.monitor.history += history
         better: dict[Node, Split] = {}
         for node, planes, scores in zip(batch, last, fitness, strict=False):
-            if split := self.design.split(np.asarray(sparse(planes[scores.argmax()], self.options.max_terms))):
-                yes = self.sample.counts(
-                    node.rows[node.answers(split)]
-                )
+            split = self.design.split(np.asarray(sparse(planes[scores.argmax()], self.options.max_terms)))
+            if not isinstance(split, bool):
+                yes = self.sample.counts(node.rows[node.answers(split)])
                 if score(self.criterion, yes, node.counts - yes) > seeds[node].score + 1e-12:
                     better[node] = split
         return better

@@ -35,7 +35,7 @@ class Gates(NamedTuple):
 
 
 class Settings(NamedTuple):
-    sparsity: Float[Array, " width"]  # the slope at zero of each column's penalty, sparsity * bend * log(1 + |w| / bend)
+    sparsity: Float[Array, " width"]  # each column's penalty is sparsity * bend * log(1 + |w| / bend)
     bend: Float[Array, ""]
     ridge: Float[Array, ""]
     floor: Float[Array, ""]

@@ -136,7 +136,9 @@ class Search:
         leaves = alive & (trees[:, :, TEST].T == LEAF)
 
         def subtree_sums(values: Array) -> Array:
-            running = jnp.tensordot(jnp.tri(len(slots) + 1, len(slots), -1, jnp.float32), values, 1, precision="highest")
+            running = jnp.tensordot(
+                jnp.tri(len(slots) + 1, len(slots), -1, jnp.float32), values, 1, precision="highest"
+            )
             ends = jnp.minimum(slots[:, None] + trees[:, :, SIZE].T, len(slots))
             return running[ends, jnp.arange(len(trees))] - running[:-1]
 

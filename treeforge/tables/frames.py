@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from treeforge.dataset import Dataset, Ints
+from treeforge.tables.inference import check_levels, infer
+from treeforge.tables.selection import check_names
 from treeforge.tables.table import Column, Table
-from treeforge_schemas import TreeforgeError
+from treeforge_schemas import TreeforgeError, limits
 
 
 def to_table(data: Any) -> Table:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import SUMMARY_ROWS, Floats, Ints, Sample, quantiles
+from treeforge.dataset import SUMMARY_ROWS, Floats, Ints, Sample
 from treeforge.trees.routing import operand
-from treeforge_schemas import CategoricalFeature, Category, Linear, Term, Threshold
+from treeforge_schemas import CategoricalFeature, Category, Linear, NumericFeature, Term, Threshold
 from treeforge_schemas.float32 import to_float32
+from treeforge_schemas.model import INDICATOR_SPREAD
 
 MOST_INDICATORS = 32  # a category's most frequent levels get a column each
-TAIL = 0.02  # the share of rows at each end that cannot widen a column's scale
 FARTHEST = 1e6
 
 
@@ -40,15 +40,11 @@ class Design:
         return [Term(feature=index, weight=1, levels=[feature.levels[code]]) for code in codes]
 
     def _axis(self, term: Term) -> Axis:
+        if isinstance(feature := self.sample.features[term.feature], NumericFeature):
+            return Axis(term, feature.fill, feature.spread)
         rows = np.arange(min(len(self.sample), SUMMARY_ROWS))
         x = operand(term, self.sample.features, self.sample.columns, rows)
-        weights = self.sample.multiplicity[rows]
-        if term.levels:
-            return Axis(term, float(np.average(x, weights=weights)), 0.5)
-        low, high = quantiles(x, weights, [TAIL, 1 - TAIL])
-        x = x.clip(low, high) if low < high else x
-        centre = float(np.average(x, weights=weights))
-        return Axis(term, centre, float(np.average((x - centre) ** 2, weights=weights)) ** 0.5 or 1.0)
+        return Axis(term, float(np.average(x, weights=self.sample.multiplicity[rows])), INDICATOR_SPREAD)
 
     def matrix(self, rows: Ints, columns: Floats | None = None) -> Floats:
         """float32 [rows, width], from the sample's columns or from others like them."""
@@ -58,12 +54,12 @@ class Design:
             column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
         return result.T
 
-    def split(self, plane: Floats) -> Linear | None:
-        """`matrix @ plane > 0` in users' units; None when that reads no column."""
+    def split(self, plane: Floats) -> Linear | bool:
+        """`matrix @ plane > 0` in users' units; its constant answer when that reads no column."""
         weights = plane[:-1] / np.array([axis.scale for axis in self.axes])
         unit = abs(weights).max(initial=0)
         if not unit > 0:
-            return None
+            return bool(plane[-1] > 0)
         weights = (weights / unit).astype(np.float32)
         threshold = weights @ np.array([axis.centre for axis in self.axes]) - plane[-1] / unit
         terms = [self.axes[k].term.model_copy(update={"weight": float(weights[k])}) for k in np.flatnonzero(weights)]

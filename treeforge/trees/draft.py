@@ -1,13 +1,17 @@
 """A tree under construction: linked nodes that know their training rows."""
 
 from collections.abc import Callable, Iterator
-from typing import Self
+from copy import copy
+from typing import Self, TypeVar
 
 import numpy as np
 
 from treeforge.dataset import Ints, Mask, Sample
 from treeforge.trees.routing import goes_yes
 from treeforge_schemas import Split
+
+Place = TypeVar("Place")
+Fork = tuple[Split | bool, Place, Place]  # a boolean stands for a split that always gives this answer
 
 
 class Node:
@@ -48,22 +52,28 @@ class Node:
     def collapse(self) -> None:
         self.split, self.children = None, []
 
-    def graft(self, pattern: Self) -> Self:
-        """Replace the subtree here by the splits under `pattern`, leaving out those that separate none of its rows."""
-        stack = [(self, pattern.split, pattern.children)]
+    def unfold(self, start: Place, read: Callable[[Place], Fork[Place] | None]) -> Self:
+        """Replace the subtree here by a tree held in any form, passing over splits that separate none of its rows.
+
+        `read` gives the split at a place and the places on its yes and no sides, or None at a leaf.
+        """
         self.collapse()
+        stack = [(self, start)]
         while stack:
-            node, split, below = stack.pop()
-            if split is None:
-                continue
-            if children := node.divide(split):
-                stack += [(new, old.split, old.children) for new, old in zip(children, below, strict=True)]
-            else:
-                taken = below[
-                    0 if node.answers(split).all() else 1
-                ]
-                stack.append((node, taken.split, taken.children))
+            node, place = stack.pop()
+            if fork := read(place):
+                split, yes, no = fork
+                if isinstance(split, bool):
+                    stack.append((node, yes if split else no))
+                elif children := node.divide(split):
+                    stack += zip(children, (yes, no), strict=True)
+                else:
+                    stack.append((node, yes if node.answers(split).all() else no))
         return self
+
+    def graft(self, pattern: Self) -> Self:
+        """Replace the subtree here by the splits under `pattern`, which may be this node or one below it."""
+        return self.unfold(copy(pattern), lambda old: old.split and (old.split, old.children[0], old.children[1]))
 
     def walk(self) -> Iterator[Self]:
         """Parents before children. A node may be changed when it is reached; the walk follows the change."""

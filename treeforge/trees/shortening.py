@@ -1,27 +1,17 @@
 """Rewrite splits with the fewest digits and terms that keep the training rows where they are."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from treeforge.dataset import Floats, Mask
 from treeforge.trees.draft import Node
-from treeforge.trees.routing import goes_yes, operand, total
+from treeforge.trees.routing import operand, total
 from treeforge_schemas import CategoricalFeature, Category, Feature, Linear, NumericFeature, Split, Term, Threshold
-from treeforge_schemas.float32 import to_float32
+from treeforge_schemas.float32 import shortest, to_float32
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
-
-
-def shortest(value: float, slack: float) -> float:
-    """The float32 of the decimal with the fewest digits within `slack` of `value`."""
-    if abs(value) <= slack:
-        return 0.0
-    first = -math.floor(math.log10(abs(value)))
-    rounded = (round(value, places) for places in range(first, first + 9))
-    return to_float32(next((short for short in rounded if abs(short - value) <= slack), value))
 
 
 def between(below: float, above: float) -> float | None:

@@ -82,7 +82,7 @@ class Bench:
             self.pins.append(split)
         return PIN_WEIGHT * (np.arange(self.matrix.shape[1]) == self.pins.index(split)).astype(np.float32)
 
-    def split(self, plane: Floats) -> Split | None:
+    def split(self, plane: Floats) -> Split | bool:
         pinned = np.flatnonzero(plane[: self.mixable.start])
         return self.pins[pinned[0]] if len(pinned) else self.design.split(plane[self.mixable.start :].astype(float))
 

@@ -27,10 +27,11 @@ class Practice(NamedTuple):
 def practice_for(design: Design, rng: np.random.Generator) -> Practice:
     sample = design.sample
     if len(sample) > SMALL:
-        return Practice(sample.thinned(max(FILLED, min(MOST_ROWS, MOST_CELLS // design.width))), np.ones(len(sample.features)))
+        return Practice(
+            sample.thinned(max(FILLED, min(MOST_ROWS, MOST_CELLS // design.width))), np.ones(len(sample.features))
+        )
     forest = Forest(sample, rng)
-    relevance = forest.importances + 1e-9
-    relevance /= (relevance**2).sum() / relevance.sum()
+    relevance = (forest.importances + 1e-9) / (forest.importances.max() + 1e-9)
     own = np.arange(FILLED - len(sample)) % len(sample)
     near = _neighbours(design, relevance)
     blends = _blend(sample, own, near[own, rng.integers(near.shape[1], size=len(own))], rng)
@@ -62,7 +63,8 @@ def _neighbours(design: Design, relevance: Floats) -> Ints:
 def _blend(sample: Sample, own: Ints, other: Ints, rng: np.random.Generator) -> Floats:
     """Numbers move some way towards the other row's. Categories and missing values are taken from one row or the other."""
     a, b = sample.columns.take(own, axis=1), sample.columns.take(other, axis=1)
-    share = rng.uniform(*REACH, a.shape)
+    share = np.zeros(a.shape)
+    share[sample.usable] = rng.uniform(*REACH, (len(sample.usable), len(own)))
     moved = (a + share * (b.astype(float) - a)).clip(-3e38, 3e38)
     whole = np.isnan(moved) | np.array([[feature.kind == "categorical"] for feature in sample.features])
     return np.where(whole, np.where(share > 0.5, b, a), moved).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from treeforge.dataset import Floats, Ints, Mask
-from treeforge.trees.draft import Node
+from treeforge.trees.draft import Fork, Node
 from treeforge_schemas import Split
 
 
@@ -57,20 +57,12 @@ class Sketch:
         planes[:, -1] = self.planes[:, -1] + ((self.planes - planes) * self.centres)[:, :-1].sum(1)
         return replace(self, planes=planes)
 
-    def build(self, root: Node, split_of: Callable[[Floats], Split | None]) -> Node:
-        """Give `root` these splits, passing over any that separates none of its rows."""
-        stack = [(root, np.ones(len(self), bool))]
-        while stack:
-            node, leaves = stack.pop()
+    def build(self, root: Node, split_of: Callable[[Floats], Split | bool]) -> Node:
+        def read(leaves: Mask) -> Fork[Mask] | None:
             if leaves.sum() == 1:
-                continue
+                return None
             paths = self.paths[leaves]
             gate = int((paths.all(0) & (np.ptp(paths, axis=0) > 0)).argmax())
-            sides = leaves & (self.paths[:, gate] > 0), leaves & (self.paths[:, gate] < 0)
-            split = split_of(self.planes[gate])
-            if split and (children := node.divide(split)):
-                stack += zip(children, sides, strict=True)
-            else:
-                yes = node.answers(split).all() if split else self.planes[gate, -1] > 0
-                stack.append((node, sides[0 if yes else 1]))
-        return root
+            return split_of(self.planes[gate]), leaves & (self.paths[:, gate] > 0), leaves & (self.paths[:, gate] < 0)
+
+        return root.unfold(np.ones(len(self), bool), read)

@@ -43,7 +43,7 @@ class Forest:
             x = np.where(self.categorical[features], (x + 1) * tests.salts.take(nodes, axis=-1) % 1, x)
         if (missing := np.isnan(x)).any():
             side, at = (tests.salts.take(nodes, axis=-1)[missing] > 0).astype(np.intp), features[missing]
-            beyond = (1.5 * self.ends[side, at].astype(float) - 0.5 * self.ends[1 - side, at] + (side - 0.5) * 1e-6)
+            beyond = 1.5 * self.ends[side, at].astype(float) - 0.5 * self.ends[1 - side, at] + (side - 0.5) * 1e-6
             x[missing] = beyond.clip(-3e38, 3e38)
         return x
 

@@ -17,13 +17,15 @@ MOST_WORK = 4e8  # words of rows visited in all generations
 CROSSOVER = 0.3
 
 
-def _greedy(sample: Sample, criterion: Criterion, price: float, leaves: int, depth: int | None, monitor: Monitor) -> Node:
+def _greedy(
+    sample: Sample, criterion: Criterion, price: float, leaves: int, depth: int | None, monitor: Monitor
+) -> Node:
     root = Node(sample)
 
     def choose(level: list[Node]) -> list[Split | None]:
-        least = max(price * root.weight, *sorted((node.errors for node in level), reverse=True)[leaves : leaves + 1], 0)
-        hopeful = (node is root or (node.errors > least and not monitor.spent()) for node in level)
-        found = (axis.best_split(sample, node.rows, criterion) if ok else None for node, ok in zip(level, hopeful, strict=True))
+        least = max(price * root.weight, *sorted((node.errors for node in level), reverse=True)[leaves:], 0)
+        hopeful = {node for node in level if node is root or (node.errors > least and not monitor.spent())}
+        found = (axis.best_split(sample, node.rows, criterion) if node in hopeful else None for node in level)
         return [best.split if best else None for best in found]
 
     grow([root], choose, min(depth or leaves, leaves))
