@@ -104,7 +104,7 @@ def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
         _describe(name, levels, column, multiplicity)
         for name, levels, column in zip(data.names, data.levels, columns, strict=True)
     ]
-    weights = multiplicity * _class_weights(data, class_weight)[labels]
+    weights = multiplicity * class_weights(data, class_weight)[labels]
     weights *= multiplicity.sum() / weights.sum()
     return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights)
 
@@ -163,7 +163,7 @@ def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
     return float(median), float((x - x @ shares) ** 2 @ shares) ** 0.5 if x[0] < x[-1] else 0.0
 
 
-def _class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
+def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
     totals = np.bincount(data.labels, data.weights, len(data.classes))
     if class_weight is None:
         return np.ones(len(totals))

@@ -3,6 +3,8 @@
 import html
 import inspect
 import shutil
+import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -42,7 +44,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         signature = inspect.Signature([inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *keywords])
 
         def __init__(self: Self, **given: Any) -> None:
-            vars(self).update(defaults | signature.bind(self, **given).kwargs)
+            self.__dict__.update(defaults | signature.bind(self, **given).kwargs)
 
         __init__.__signature__ = signature  # type: ignore[attr-defined]
         cls.method, cls.__init__ = method, __init__  # type: ignore[method-assign,assignment]
@@ -65,10 +67,11 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise TreeforgeError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X, name, y = self._checked(X, reset=True), getattr(y, "name", None), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
-        frames.check_labels(y)
-        check_classification_targets(y.tolist() if y.dtype == object else y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        data = frames.to_dataset(X, self.classes_, labels, sample_weight, name)
+        classes, labels = frames.to_labels(y)
+        with warnings.catch_warnings(action="ignore"):  # about every label's being different, as they are here
+            check_classification_targets(classes.tolist() if y.dtype == object else classes)
+        data = replace(frames.to_dataset(X, labels, sample_weight, name), classes=frames.as_classes(classes))
+        self.classes_ = classes
         options, monitor = self.get_params(), Monitor()
         state = options.pop("random_state")
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))

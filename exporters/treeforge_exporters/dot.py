@@ -5,20 +5,14 @@ import html
 import graphviz
 
 from treeforge_exporters import wording
+from treeforge_exporters.wording import colour
 from treeforge_schemas import Branch, Leaf, Model, Split, Threshold, TreeforgeError
 from treeforge_schemas.errors import visible
 
-# Okabe and Ito's palette, which readers with any common colour blindness can tell apart. Past its eight colours
-# they repeat; every count also carries its class's name.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#666666")
 FONT = "Helvetica,Arial,sans-serif"
 LINE_WIDTH = 36
 BAR_WIDTH = 110
 LISTED_CLASSES = 4
-
-
-def colour(label: int) -> str:
-    return PALETTE[label % len(PALETTE)]
 
 
 def escaped(text: object) -> str:
@@ -64,15 +58,6 @@ def label(model: Model, node: Branch | Leaf) -> str:
     return f"<{table([f'<td>{part}</td>' for part in parts if part])}>"
 
 
-def answer(model: Model, split: Split, side: str) -> str:
-    """An edge's label. It names missing values where they part ways with their stand-in."""
-    if isinstance(split, Threshold) and split.missing == side:
-        stand_in_says_yes = wording.numeric(model, split.feature).fill > split.threshold
-        if stand_in_says_yes != (side == "yes"):
-            return f"{side}, or missing"
-    return side
-
-
 def render(model: Model, name: str) -> str:
     graph = graphviz.Digraph(
         name,
@@ -88,7 +73,7 @@ def render(model: Model, name: str) -> str:
             continue
         graph.node(str(index), label(model, node))
         for side, child in (("yes", node.yes), ("no", node.no)):
-            graph.edge(str(index), str(child), f" {answer(model, node.split, side)} ")
+            graph.edge(str(index), str(child), f" {wording.answer(model, node.split, side)} ")
     if note := wording.stand_ins(model):
         lines = "<br/>".join(map(escaped, wording.wrap(note.split(" "), 2 * LINE_WIDTH)))
         graph.attr(label=f"<<br/>{lines}>", fontname=FONT, fontsize="8", fontcolor="#666666")

@@ -18,6 +18,14 @@ from treeforge_schemas import (
 from treeforge_schemas.errors import visible
 from treeforge_schemas.float32 import decimal
 
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart. Past its eight colours
+# they repeat; every count also carries its class's name.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#666666")
+
+
+def colour(label: int) -> str:
+    return PALETTE[label % len(PALETTE)]
+
 
 def number(value: float) -> str:
     return decimal(value).removesuffix(".0")
@@ -103,6 +111,15 @@ def question(model: Model, split: Split, answer: bool = True) -> list[str]:
         return membership(model.features[split.feature].name, levels, side == answer).split(" ")
     left = [visible(model.features[split.feature].name)] if isinstance(split, Threshold) else summands(model, split)
     return [*left, f"{'>' if answer else '<='} {number(split.threshold)}"]
+
+
+def answer(model: Model, split: Split, side: str) -> str:
+    """An edge's label. It names missing values where they part ways with their stand-in."""
+    if isinstance(split, Threshold) and split.missing == side:
+        stand_in_says_yes = wording.numeric(model, split.feature).fill > split.threshold
+        if stand_in_says_yes != (side == "yes"):
+            return f"{side}, or missing"
+    return side
 
 
 def wrap(pieces: Iterable[str], width: int) -> list[str]:

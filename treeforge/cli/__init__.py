@@ -11,7 +11,7 @@ import typer
 from treeforge.version import __version__
 from treeforge_schemas import TreeforgeError
 
-COMMANDS = ("train", "show", "predict", "evaluate", "export")
+COMMANDS = ("train", "show", "predict", "evaluate", "export", "verify", "quantize", "frontier", "compare")
 
 
 def _print_version(wanted: bool) -> None:

@@ -55,27 +55,14 @@ ROLES: Group = {
     "label_case": (Literal["keep", "merge"], typer.Option(help="What to do with labels that differ only in case.")),
 }
 
-
-def method_options(*methods: str) -> Group:
-    """The options of these methods, or of all, from their pydantic models."""
-    from treeforge.inducers import INDUCERS
-
-    owners: dict[str, dict[str, FieldInfo]] = {}
-    for method in methods or INDUCERS:
-        for name, field in INDUCERS[method].options.model_fields.items():
-            owners.setdefault(name, {})[method] = field
-    group: Group = {}
-    for name, fields in owners.items():
-        field = next(iter(fields.values()))
-        kinds = get_args(field.annotation) if isinstance(field.annotation, UnionType) else [field.annotation]
-        defaults: dict[Any, list[str]] = {}
-        for method, other in fields.items():
-            defaults.setdefault(other.default, []).append(method)
-        notes = [", ".join(owner) + ("" if default is None else f": {default}") for default, owner in defaults.items()]
-        shared = list(defaults) == [None] and len(fields) == len(methods or INDUCERS)
-        text = f"{field.description}" + ("" if shared else f"  [{'; '.join(notes)}]")
-        group[name] = next(kind for kind in kinds if kind is not NoneType), typer.Option(help=text)
-    return group
+PLAN: Group = {
+    "folds": (int, typer.Option("--folds", "--cv", min=2, help="Folds of cross-validation.  [default: 10]")),
+    "repeats": (int, typer.Option(min=1, max=1_000, help="Times to repeat it, with other folds.  [default: 1]")),
+    "jobs": (int, typer.Option("--jobs", "-j", min=1, max=1_024, help="Local processes; by default one a core.")),
+    "scheduler": (str, typer.Option(metavar="ADDRESS", help="Run the fits on the Dask cluster at this address.")),
+    "journal": (Path, typer.Option(help="The folder that records finished fits; by default in the user's cache.")),
+    "fresh": (bool, typer.Option("--fresh", help="Fit again what the journal already holds.")),
+}
 
 
 def with_groups(**groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:

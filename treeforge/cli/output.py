@@ -30,7 +30,8 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         raise TreeforgeError(f"Cannot write {path}: its folder does not exist.")
     if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
         raise TreeforgeError(f"Cannot write {path}: permission denied.")
-    if path.is_file() and any(other and other.exists() and path.samefile(other) for other in inputs):
+    same = (path.samefile(other) if path.exists() and other.exists() else path == other for other in inputs if other)
+    if (path.is_file() or not path.exists()) and str(path) != "-" and any(same):
         raise TreeforgeError(f"Writing {path} would replace an input. Choose another name.")
 
 

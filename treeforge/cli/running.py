@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 Progress = Callable[[float], None]
 
 
-def cache_kernels() -> None:
+def _cache_kernels() -> None:
     """Keep compiled code in the user's private cache folder. Call this before JAX is imported."""
     folder = user_cache_path("treeforge") / "jax"
     try:
@@ -29,6 +29,7 @@ def run(title: str, work: Callable[[Progress], Result]) -> Result:
     from rich import progress
     from rich.console import Console
 
+    _cache_kernels()
     bar = progress.Progress(
         *(title, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()),
         console=Console(stderr=True),

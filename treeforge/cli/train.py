@@ -5,64 +5,77 @@ from typing import Annotated
 
 import typer
 
+from treeforge import plots
 from treeforge.cli import running
-from treeforge.cli.groups import FORMAT, ROLES, DataPath, Given, Seed, method_options, with_groups
+from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
+from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
 from treeforge.cli.output import check_output, notify
 from treeforge.dataset import ClassWeight, Dataset
-from treeforge.files import save
-from treeforge.inducers import DEFAULT, INDUCERS
+from treeforge.files import save, write
+from treeforge.inducers import DEFAULT
 from treeforge.monitor import Monitor
 from treeforge.tables import read_dataset
 from treeforge.training import options_for, train
 from treeforge.trees.routing import find_leaves, labels_at
 from treeforge_exporters import export, wording
-from treeforge_schemas import Model, TreeforgeError, quoted
+from treeforge_schemas import Model, TreeforgeError
 
-ClassWeights = Annotated[
-    list[str] | None,
-    typer.Option(metavar="balanced|CLASS=W", help="Weigh all classes equally, or one class by W. Repeatable."),
-]
 MOST_RULES_SHOWN = 40
+CROSS_VALIDATION = PLAN | {
+    "folds": (int, typer.Option("--cv", min=2, metavar="K", help="Also estimate accuracy on new rows, by K folds."))
+}
 
 
-def parse_class_weights(texts: list[str] | None) -> ClassWeight:
-    if not texts or texts == ["balanced"]:
-        return "balanced" if texts else None
-    try:
-        return {label: float(weight) for label, weight in (text.rsplit("=", 1) for text in texts)}
-    except ValueError:
-        raise TreeforgeError(f"--class-weight takes balanced or CLASS=WEIGHT, not {quoted(*texts)}.") from None
+def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWeight, plan: Given) -> str:
+    from treeforge.evaluation import layout, validation
+    from treeforge.evaluation.contenders import Contender
+
+    fits = validation.cross_validate({"": data}, [Contender("", method, options, weights)], validation.Plan(**plan))
+    accuracy, f1, leaves, *_ = layout.cells(validation.summarise(validation.require_all(fits)))
+    return f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
 
 
-@with_groups(options=method_options(), roles=ROLES, form=FORMAT)
+@with_groups(options=METHOD_OPTIONS, plan=CROSS_VALIDATION, roles=ROLES, form=FORMAT)
 def command(
     data: DataPath,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model.")] = Path("model.json"),
-    method: Annotated[str, typer.Option(metavar="|".join(INDUCERS), help="How to find the tree.")] = DEFAULT,
+    method: Method = DEFAULT,
     seed: Seed = 0,
     class_weight: ClassWeights = None,
+    history: Annotated[Path | None, typer.Option(help="Write each generation's best fitness, as CSV.")] = None,
+    history_plot: Annotated[Path | None, typer.Option(help="Draw it, as .png, .svg or .pdf.")] = None,
     options: Given,
+    plan: Given,
     roles: Given,
     form: Given,
 ) -> None:
     """Train a tree on a table, save it and print its rules."""
     options_for(method, options)
-    weights = parse_class_weights(class_weight)
+    weights, monitor = parse_class_weights(class_weight), Monitor()
+    if plan and "folds" not in plan:
+        raise TreeforgeError(f"--{next(iter(plan))} is for cross-validation. Add --cv K.")
     check_output(output, data)
-    running.cache_kernels()
+    for extra in (history, history_plot):
+        check_output(extra, data, output)
+    if history_plot:
+        plots.check(history_plot)
 
-    def work(progress: running.Progress) -> tuple[Dataset, Model]:
-        dataset = read_dataset(data, notify, **roles, **form)
-        monitor = Monitor(progress)
-        return dataset, train(dataset, method, seed=seed, class_weight=weights, monitor=monitor, **options)
+    def work(progress: running.Progress) -> tuple[Model, list[str]]:
+        dataset, monitor.on_progress = read_dataset(data, notify, **roles, **form), progress
+        estimate = [cross_validated(dataset, method, options, weights, plan | {"seed": seed})] if plan else []
+        model = train(dataset, method, seed=seed, class_weight=weights, monitor=monitor, **options)
+        right = labels_at(model, find_leaves(model, dataset.columns_for(model))) == dataset.labels
+        accuracy = right @ dataset.weights / dataset.weights.sum()
+        return model, [f"{wording.size(model)}. Training accuracy {accuracy:.1%}.", *estimate]
 
-    dataset, model = running.run("Training", work)
+    model, results = running.run("Training", work)
     save(model, output)
-    path = shlex.quote(str(output))
+    if history:
+        write(history, "generation,best_fitness\n" + "".join(f"{i},{v:.7g}\n" for i, v in enumerate(monitor.history)))
+    if history_plot:
+        plots.history({method: monitor.history}, history_plot)
+    path, header = (shlex.quote(str(name)) for name in (output, output.with_suffix(".h")))
     shown = model.n_leaves <= MOST_RULES_SHOWN or not sys.stdout.isatty()
     print(f"\n{export(model, 'rules')!s}" if shown else f"\nRead the rules with: treeforge show {path}\n")
-    right = labels_at(model, find_leaves(model, dataset.columns_for(model))) == dataset.labels
-    print(f"{wording.size(model)}. Training accuracy {right @ dataset.weights / dataset.weights.sum():.1%}.")
-    header = shlex.quote(str(output.with_suffix(".h")))
-    print(f"Saved {output}. Export it with: treeforge export {path} --to c -o {header}")
+    print(*results, f"Saved {output}. Export it with: treeforge export {path} --to c -o {header}", sep="\n")

@@ -7,6 +7,7 @@ from typing import Any
 from treeforge.dataset import Dataset
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_table
+from treeforge.tables.frames import to_dataset
 from treeforge.tables.selection import Roles, select
 from treeforge.tables.table import Format
 
@@ -16,3 +17,10 @@ def read_dataset(path: PathLike, notify: Callable[[str], None] = lambda note: No
     roles = Roles(**{field.name: options.pop(field.name) for field in fields(Roles) if field.name in options})
     verbatim = [*roles.categorical, *([roles.target] if roles.target else [])]
     return select(read_table(path, Format(**options), verbatim), roles, notify)
+
+
+def as_dataset(data: Any) -> Dataset:
+    """From a data set, a path, or a pair `(X, y)`."""
+    if isinstance(data, tuple):
+        return to_dataset(*data)
+    return data if isinstance(data, Dataset) else read_dataset(data)

@@ -55,9 +55,16 @@ def _text(cell: Any) -> str | None:
     raise TypeError(f"Each cell of the X argument must be a string or a number, not {type(cell).__name__}.")
 
 
-def check_labels(labels: NDArray[Any]) -> None:
-    if labels.dtype.kind in "Of" and _column(labels).null_count:
+def to_labels(y: Any) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and each row's position among them."""
+    y = np.asarray(y)
+    if y.dtype.kind in "Of" and _column(y.ravel()).null_count:
         raise TreeforgeError("Input y contains NaN or None. Leave out the rows that have no label.")
+    try:
+        classes, labels = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise TreeforgeError("y mixes labels of different types. Make them all text or all numbers.") from None
+    return classes, labels
 
 
 def as_classes(values: NDArray[Any]) -> list[Any]:
@@ -73,11 +80,11 @@ def as_classes(values: NDArray[Any]) -> list[Any]:
     return [str(value) for value in values]
 
 
-def to_dataset(data: Any, classes: NDArray[Any], labels: Ints, weights: Any = None, target: Any = None) -> Dataset:
+def to_dataset(data: Any, y: Any, weights: Any = None, target: Any = None) -> Dataset:
     """Every column stays a feature, so that positions match. Dates, identifiers and free text are never read."""
-    table = to_table(data)
-    if not len(table) or not table.names:
-        raise TreeforgeError("X needs at least one row and one column.")
+    table, (classes, labels) = to_table(data), to_labels(y)
+    if not len(table) or not table.names or labels.shape != (len(table),):
+        raise TreeforgeError("X needs at least one row and one column, and y one label for each row.")
     if all(table.unnamed):
         table.names = [f"x{i}" for i in range(len(table.names))]
     check_names(table)

@@ -1,6 +1,6 @@
 """CSV output that a spreadsheet cannot run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -26,3 +26,9 @@ def lines(columns: Sequence[Column]) -> bytes:
     """Rows from columns of finished cells."""
     rows = pc.binary_join_element_wise(*columns, ",").to_pylist()
     return "\n".join([*rows, ""]).encode()
+
+
+def records(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A whole small table, with its header."""
+    body = (["" if value is None else value for value in row.values()] for row in rows)
+    return "".join(f"{line(row)}\n" for row in (list(rows[0]), *body))

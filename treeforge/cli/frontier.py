@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from treeforge import plots
+from treeforge.cli import running
+from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
+from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
+from treeforge.cli.output import aligned, check_output, notify
+from treeforge.evaluation import layout
+from treeforge.evaluation.sizes import frontier
+from treeforge.files import save
+from treeforge.inducers import DEFAULT
+from treeforge.tables import read_dataset
+from treeforge.training import options_for, train
+from treeforge_exporters import wording
+from treeforge_schemas import Model, TreeforgeError, quoted
+
+
+def parse_caps(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(cap) for cap in text.split(",")]
+    except ValueError:
+        raise TreeforgeError(f"--leaves takes whole numbers, as in 2,4,8, not {quoted(text)}.") from None
+
+
+@with_groups(options=METHOD_OPTIONS, plan=PLAN, roles=ROLES, form=FORMAT)
+def command(
+    data: DataPath,
+    *,
+    leaves: Annotated[str | None, typer.Option(metavar="N,N,...", help="The caps on leaves to try.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the points, as .png, .svg or .pdf.")] = None,
+    point: Annotated[
+        int | None, typer.Option("--save", min=1, metavar="CAP", help="Train this point on all rows, and save it.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Where --save puts it [model.json].")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    method: Method = DEFAULT,
+    seed: Seed = 0,
+    class_weight: ClassWeights = None,
+    options: Given,
+    plan: Given,
+    roles: Given,
+    form: Given,
+) -> None:
+    """Show cross-validated accuracy against the size of the tree."""
+    options_for(method, options)
+    caps, shared = parse_caps(leaves), options | {"seed": seed, "class_weight": parse_class_weights(class_weight)}
+    if output and not point:
+        raise TreeforgeError("Say which point to write with --save CAP.")
+    output = output or Path("model.json")
+    check_output(output if point else None, data)
+    check_output(plot, data)
+    if plot:
+        plots.check(plot)
+
+    def work(progress: running.Progress) -> tuple[list[dict[str, Any]], Model | None]:
+        dataset = read_dataset(data, notify, **roles, **form)
+        points = frontier(dataset, caps, method, on_progress=progress, **shared, **plan)
+        return points, train(dataset, method, **shared | {"max_leaves": point}) if point else None
+
+    points, model = running.run("Cross-validating", work)
+    rows = [["cap", *layout.HEADINGS], *([str(one["max_leaves"]), *layout.cells(one)] for one in points)]
+    print(json.dumps(points) if as_json else aligned(rows, 0))
+    if plot:
+        plots.frontier(points, plot)
+    if model:
+        save(model, output)
+    notify(f"Saved {output}: {wording.size(model)}." if model else "Save a point with --save CAP -o model.json.")

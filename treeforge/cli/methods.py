@@ -1,0 +1,51 @@
+"""The options that choose and steer a method."""
+
+from types import NoneType, UnionType
+from typing import Annotated, Any, get_args
+
+import typer
+from pydantic.fields import FieldInfo
+
+from treeforge.cli.groups import Group
+from treeforge.dataset import ClassWeight
+from treeforge.inducers import INDUCERS
+from treeforge_schemas import TreeforgeError, quoted
+
+Method = Annotated[str, typer.Option(metavar="|".join(INDUCERS), help="How to find the tree.")]
+ClassWeights = Annotated[
+    list[str] | None,
+    typer.Option(metavar="balanced|CLASS=W", help="Weigh all classes equally, or one class by W. Repeatable."),
+]
+
+
+def parse_class_weights(texts: list[str] | None) -> ClassWeight:
+    if not texts or texts == ["balanced"]:
+        return "balanced" if texts else None
+    try:
+        return {label: float(weight) for label, weight in (text.rsplit("=", 1) for text in texts)}
+    except ValueError:
+        raise TreeforgeError(f"--class-weight takes balanced or CLASS=WEIGHT, not {quoted(*texts)}.") from None
+
+
+
+def _method_options() -> Group:
+    """The options of all methods, from their pydantic models."""
+    owners: dict[str, dict[str, FieldInfo]] = {}
+    for method in INDUCERS:
+        for name, field in INDUCERS[method].options.model_fields.items():
+            owners.setdefault(name, {})[method] = field
+    group: Group = {}
+    for name, fields in owners.items():
+        field = next(iter(fields.values()))
+        kinds = get_args(field.annotation) if isinstance(field.annotation, UnionType) else [field.annotation]
+        defaults: dict[Any, list[str]] = {}
+        for method, other in fields.items():
+            defaults.setdefault(other.default, []).append(method)
+        notes = [", ".join(owner) + ("" if default is None else f": {default}") for default, owner in defaults.items()]
+        shared = list(defaults) == [None] and len(fields) == len(INDUCERS)
+        text = f"{field.description}" + ("" if shared else f"  [{'; '.join(notes)}]")
+        group[name] = next(kind for kind in kinds if kind is not NoneType), typer.Option(help=text)
+    return group
+
+
+METHOD_OPTIONS = _method_options()

@@ -1,0 +1,1 @@
+"""Cross-validation, and what is built on it: comparisons of methods, and accuracy against size."""

@@ -1,0 +1,91 @@
+"""Compare methods. A comparison is plain data, the same as the command's JSON."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treeforge.evaluation import contenders
+from treeforge.evaluation.validation import Fit, Plan, cross_validate, summarise
+from treeforge.files import PathLike
+from treeforge.tables import as_dataset, numbers
+from treeforge.tables.formats import read_table
+from treeforge.tables.selection import check_names
+from treeforge.tables.table import Format
+from treeforge_schemas import TreeforgeError
+
+Comparison = dict[str, Any]
+USUAL_METHODS = "forge,cart,logistic,random-forest"
+
+
+def named(paths: Sequence[PathLike]) -> dict[str, PathLike]:
+    """Each file under its name without the ending or, where two would be alike, under its path."""
+    stems = [Path(Path(path).name.removesuffix(".gz")).stem for path in paths]
+    return {stem if Counter(stems)[stem] == 1 else str(path): path for stem, path in zip(stems, paths, strict=True)}
+
+
+def compare(
+    data: Any,
+    methods: str | Sequence[str] = USUAL_METHODS,
+    *,
+    on_progress: Callable[[float], None] = lambda share: None,
+    **plan: Any,
+) -> Comparison:
+    """Cross-validate methods on the same folds, and test their differences.
+
+    `data` is a path, a list of paths, or a mapping from names to paths, data sets or `(X, y)` pairs.
+    `plan` holds the fields of `Plan`.
+    """
+    entrants, settings = contenders.parse(methods), Plan(**plan)
+    if not isinstance(data, Mapping):
+        paths = [data] if isinstance(data, str | os.PathLike) else data
+        data = named(paths) if isinstance(paths, list) or isinstance(paths[0], str | os.PathLike) else {"data": data}
+    fits = cross_validate({name: as_dataset(one) for name, one in data.items()}, entrants, settings, on_progress)
+    from treeforge.evaluation import statistics
+
+    names = [entrant.name for entrant in entrants]
+    cells: dict[tuple[str, str], list[Fit]] = defaultdict(list)
+    for fit in fits:
+        cells[fit.data, fit.method].append(fit)
+    accuracies = {key: [fit.scores["accuracy"] or 0.0 for fit in cell if fit.scores] for key, cell in cells.items()}
+    failed = {fit.data for fit in fits if fit.error}
+    means = [[np.mean(accuracies[name, method]) for method in names] for name in data if name not in failed]
+    return {
+        "folds": settings.folds,
+        "repeats": settings.repeats,
+        "seed": settings.seed,
+        "results": [{"data": name, "method": method, **summarise(cell)} for (name, method), cell in cells.items()],
+        **(statistics.across_sets(np.array(means), names) if means else {}),
+        "mann_whitney": [
+            {"data": name, "first": a, "second": b, **statistics.mann_whitney(accuracies[name, a], accuracies[name, b])}
+            for name in data
+            for a, b in combinations(names, 2)
+            if accuracies[name, a] and accuracies[name, b]
+        ],
+        "fits": [fit._asdict() for fit in fits],
+    }
+
+
+def compare_scores(path: PathLike, lower_is_better: bool = False, **form: Any) -> Comparison:
+    """The statistics of a ready table, whose first column names the data set and whose others are methods."""
+    from treeforge.evaluation import statistics
+
+    table = read_table(path, Format(**{"header": True} | form))
+    check_names(table)
+    scores = {}
+    for i, name in list(enumerate(table.names))[1:]:
+        values = numbers.settle(table, i, numbers.read(table, i))
+        if table.unnamed[i] and np.isnan(values).all():
+            continue
+        scores[name] = values
+    if len(scores) < 2 or len(table) < 2:
+        raise TreeforgeError(f"{table.source} needs two or more rows, each a data set's name and two or more scores.")
+    matrix = np.column_stack(list(scores.values()))
+    kept = ~np.isnan(matrix).all(axis=1) | numbers.as_text(table.columns[0]).fill_null("").to_numpy().astype(bool)
+    for row, column in np.argwhere(~np.isfinite(matrix) & kept[:, None])[:1].tolist():
+        raise table.cell_error(row, table.find(list(scores)[column]), "is not a score. Fill it in, or remove the row.")
+    return statistics.across_sets(-matrix[kept] if lower_is_better else matrix[kept], list(scores))

@@ -1,0 +1,68 @@
+"""A method with its options, as `compare` names it: `forge`, `forge:max_leaves=8:max_terms=3` or `cart`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from treeforge.dataset import ClassWeight, Dataset, Floats, Ints
+from treeforge.evaluation.scoring import Fitted
+from treeforge.inducers import INDUCERS
+from treeforge.training import options_for, train
+from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
+from treeforge_schemas import TreeforgeError, quoted
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    method: str
+    options: dict[str, Any] = field(default_factory=dict)
+    class_weight: ClassWeight = None
+
+    def fit(self, data: Dataset, seed: int) -> Fitted:
+        if self.method not in INDUCERS:
+            from treeforge.evaluation import baselines
+
+            return baselines.fit(data, self.method, self.options, seed, self.class_weight)
+        model = train(data, self.method, seed=seed, class_weight=self.class_weight, **self.options)
+
+        def answer(test: Dataset) -> tuple[Ints, Floats]:
+            leaves = find_leaves(model, test.columns_for(model))
+            return labels_at(model, leaves), probabilities_at(model, leaves)
+
+        return Fitted(answer, model.n_leaves, model.n_terms)
+
+
+def parse(methods: str | Sequence[str]) -> list[Contender]:
+    """From a list, or from text with commas between methods. Every option is checked before any fit begins."""
+    names = [name.strip() for name in (methods.split(",") if isinstance(methods, str) else methods) if name.strip()]
+    if not names or len(set(names)) < len(names):
+        raise TreeforgeError("Name at least one method, and each only once.")
+    return [_contender(name) for name in names]
+
+
+def _contender(name: str) -> Contender:
+    method, *settings = name.split(":")
+    if "=" in method or not all("=" in setting for setting in settings):
+        raise TreeforgeError(f"Cannot read {quoted(name)}. Write options as in forge:max_leaves=8:max_terms=3.")
+    options = {key.replace("-", "_"): _value(text) for key, text in (setting.split("=", 1) for setting in settings)}
+    class_weight = options.pop("class_weight", None)
+    if class_weight not in (None, "balanced"):
+        raise TreeforgeError(f"In {quoted(name)}, class_weight can only be balanced.")
+    if method in INDUCERS:
+        options_for(method, options)
+    else:
+        from treeforge.evaluation.baselines import BASELINES, build
+
+        if method not in BASELINES:
+            raise TreeforgeError(f"There is no method {quoted(method)}. Choose from {', '.join(INDUCERS | BASELINES)}.")
+        build(method, options)
+    return Contender(name, method, options, class_weight)
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text.lower().replace("none", "null"))
+    except ValueError:
+        return text

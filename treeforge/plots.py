@@ -1,0 +1,118 @@
+"""Pictures of results. They need matplotlib, which is an extra."""
+
+import importlib.util
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treeforge.files import PathLike, write
+from treeforge_exporters.wording import PALETTE
+from treeforge_schemas import TreeforgeError
+from treeforge_schemas.errors import visible
+
+ENDINGS = (".png", ".svg", ".pdf")
+ALPHA = 0.05
+BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], "#666666"
+
+
+def check(path: PathLike) -> None:
+    """Refuse, before any work is done, a picture that cannot be drawn."""
+    if Path(path).suffix.lower() not in ENDINGS:
+        raise TreeforgeError(f"Cannot draw {path}: its name must end in {', '.join(ENDINGS)}.")
+    if not importlib.util.find_spec("matplotlib"):
+        raise TreeforgeError("Plots need matplotlib: pip install matplotlib")
+
+
+@contextmanager
+def _drawing(path: PathLike, width: float = 6.4, height: float = 4) -> Iterator[Any]:
+    check(path)
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": ""}
+    with rc_context(style):
+        figure, content = Figure((width, height)), io.BytesIO()
+        yield figure.subplots()
+        figure.savefig(content, format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight")
+    write(path, content.getvalue())
+
+
+def history(curves: Mapping[str, Sequence[float]], path: PathLike) -> None:
+    """The best fitness of each generation, with one line for each named run."""
+    with _drawing(path) as axes:
+        axes.set_prop_cycle(color=PALETTE)
+        for name, fitness in curves.items():
+            axes.plot(fitness, label=visible(name), marker="." if len(fitness) < 30 else None)
+        axes.set(xlabel="generation", ylabel="best fitness")
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.legend(frameon=False, loc="lower right")
+
+
+def frontier(points: Sequence[Mapping[str, Any]], path: PathLike) -> None:
+    with _drawing(path) as axes:
+        leaves, accuracy = ([point[key] for point in points] for key in ("leaves", "accuracy"))
+        errors = [100 * point["accuracy_sd"] / point["fits"] ** 0.5 for point in points]
+        axes.errorbar(leaves, 100 * np.array(accuracy), errors, marker="o", color=BLUE, ecolor=GREY, capsize=3)
+        for k, (point, x, y) in enumerate(zip(points, leaves, accuracy, strict=True)):
+            place = {"xytext": (6, 6 if k % 2 else -12), "textcoords": "offset points"}
+            axes.annotate(f"cap {point['max_leaves']}", (x, 100 * y), fontsize=8, color=GREY, **place)
+        axes.set(xlabel="mean leaves", ylabel="cross-validated accuracy, % (± standard error)")
+
+
+def _alike(comparison: Mapping[str, Any]) -> dict[frozenset[str], float]:
+    """The pairs that do not differ significantly, with their adjusted p-values."""
+    if "pairs" not in comparison:
+        raise TreeforgeError("Diagrams of ranks need complete results of two or more methods on two or more data sets.")
+    return {frozenset((p["first"], p["second"])): p["adjusted_p"] for p in comparison["pairs"] if p["adjusted_p"] >= ALPHA}
+
+
+def critical_difference(comparison: Mapping[str, Any], path: PathLike) -> None:
+    """Methods on an axis of mean rank. A bar joins those of which no two differ significantly."""
+    alike, ranks = _alike(comparison), comparison["ranks"]
+    order, count = sorted(ranks, key=ranks.get), len(ranks)
+    runs = [
+        (i, j)
+        for i, j in combinations(range(count), 2)
+        if all(frozenset(pair) in alike for pair in combinations(order[i : j + 1], 2))
+    ]
+    runs = [(i, j) for i, j in runs if not any(a <= i and j <= b and (a, b) != (i, j) for a, b in runs)]
+    top = 0.5 * len(runs) + 1
+    with _drawing(path, 6, 0.3 * (top + count / 2) + 0.3) as axes:
+        for k, method in enumerate(order):
+            left = k < count / 2
+            y, end = top + (k if left else count - 1 - k), 0.9 if left else count + 0.1
+            axes.plot([ranks[method], ranks[method], end], [0, y, y], color=GREY, linewidth=1, clip_on=False)
+            axes.text(end, y, f" {visible(method)} ({ranks[method]:.2f}) ", ha="right" if left else "left", va="center")
+        for k, run in enumerate(runs, 1):
+            axes.plot([ranks[order[i]] for i in run], [0.5 * k] * 2, color=BLUE, linewidth=4, solid_capstyle="round")
+        axes.set(xlim=(1, count), ylim=(top + count / 2, 0), xticks=range(1, count + 1), yticks=[])
+        axes.set_title(f"Mean rank. Bars join methods with {comparison['adjustment']} p ≥ {ALPHA}.", fontsize=9)
+        axes.xaxis.tick_top()
+        axes.spines[:].set_visible(False)
+        axes.spines["top"].set_visible(True)
+
+
+def p_value_graph(comparison: Mapping[str, Any], path: PathLike) -> None:
+    """Methods as nodes. An edge, labelled with its adjusted p-value, joins two that do not differ significantly."""
+    alike, ranks = _alike(comparison), comparison["ranks"]
+    order = sorted(ranks, key=ranks.get)
+    angles = np.pi / 2 - 2 * np.pi * np.arange(len(order)) / len(order)
+    places = dict(zip(order, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
+    with _drawing(path, side := 2.5 + 0.6 * len(order), side) as axes:
+        for first, second in combinations(order, 2):
+            if (p := alike.get(frozenset((first, second)))) is not None:
+                axes.plot(*zip(places[first], places[second], strict=True), color="#aaaaaa", linewidth=1)
+                patch = {"facecolor": "white", "linewidth": 0, "pad": 1}
+                spot = 0.58 * places[first] + 0.42 * places[second]
+                axes.text(*spot, f"{p:.3f}", ha="center", va="center", fontsize=8, bbox=patch)
+        for method, place in places.items():
+            box = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": ORANGE if method == order[0] else BLUE}
+            axes.text(*place, f"{visible(method)}\n{ranks[method]:.2f}", ha="center", va="center", bbox=box)
+        axes.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2))
+        axes.set_title(f"Mean ranks. Edges join methods with {comparison['adjustment']} p ≥ {ALPHA}.", fontsize=9)
+        axes.axis("off")
