@@ -2,10 +2,12 @@
 
 import math
 import shutil
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
+import treeforge
 from treeforge.dataset import Dataset
 from treeforge_schemas import (
     Branch,
@@ -95,6 +97,11 @@ def random_model(seed, splits=12, kinds=("linear", "category"), names=None, clas
     return model_of(features, nodes, classes, target="".join(names[:7]) if names else "answer")
 
 
+def any_model(seed, splits, kinds, quantized):
+    model = random_model(seed, splits, kinds)
+    return treeforge.quantize(model) if quantized else model
+
+
 def chain(depth, side):
     """Each split has a leaf on one side, and the rest of the tree on `side`."""
     nodes = []
@@ -112,7 +119,13 @@ def slow_leaf(model, row):
     def value(i):
         if model.features[i].kind == "categorical":
             return row[i] if row[i] in model.features[i].levels else None
-        return None if row[i] is None or math.isnan(row[i]) else float(np.float32(row[i]))
+        if row[i] is None or math.isnan(row[i]):
+            return None
+        x, feature = float(np.float32(row[i])), model.features[i]
+        if not model.quantized:
+            return x
+        steps = (Fraction(max(-1e300, min(1e300, x))) - Fraction(feature.offset)) / Fraction(feature.scale)
+        return max(-32767, min(32767, math.floor(steps + Fraction(1, 2))))
 
     at = 0
     while isinstance(node := model.nodes[at], Branch):

@@ -16,6 +16,8 @@ def blocks(page, language):
 def test_the_three_examples_agree(tmp_path):
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
     script = "".join(blocks(folder / "README.md", "sh"))
-    answers = subprocess.check_output(["bash", "-ec", script], cwd=folder, text=True).splitlines()[-3:]
+    answers = subprocess.check_output(["bash", "-ec", script], cwd=folder, text=True).splitlines()
+    answers = [line for line in answers if re.fullmatch(r"\w+ [\d.]+", line)]
+    assert len(answers) == 3
     assert answers[0].startswith("Gentoo ")
     assert len(set(answers)) == 1

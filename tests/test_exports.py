@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treeforge
-from builders import HOSTILE, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
+from builders import HOSTILE, any_model, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
 from treeforge import artifacts, files
 from treeforge.trees.probes import probe_columns
 from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
@@ -25,7 +25,7 @@ COMPILERS = [
     for level in ("-O0", "-O3 -march=native -ffp-contract=fast")
 ]
 KINDS = [(), ("linear",), ("category",), ("linear", "category")]
-models = st.builds(random_model, st.integers(0, 10**6), st.integers(0, 25), st.sampled_from(KINDS))
+models = st.builds(any_model, st.integers(0, 10**6), st.integers(0, 25), st.sampled_from(KINDS), st.booleans())
 
 
 def long_sum(terms):
@@ -40,6 +40,8 @@ SPECIAL = {
     "chain of no": lambda: chain(300, "no"),
     "long sum": lambda: long_sum(150),
     "hostile": lambda: random_model(1, 40, names=HOSTILE, classes=HOSTILE),
+    "hostile, quantized": lambda: treeforge.quantize(random_model(1, 10, names=HOSTILE, classes=HOSTILE)),
+    "huge labels": lambda: random_model(1, 3, classes=[2**62 + 1, -(2**63)]),
 }
 
 
@@ -49,7 +51,8 @@ def check(model, folder, ending, run, **options):
     columns = probe_columns(model)
     leaves, answers = find_leaves(model, columns), run(model, path, columns, **options)
     np.testing.assert_array_equal(answers.labels, labels_at(model, leaves))
-    np.testing.assert_array_equal(answers.probabilities, probabilities_at(model, leaves))
+    slack = 1 / 65535 if model.quantized and ending == ".h" else 0
+    np.testing.assert_allclose(answers.probabilities, probabilities_at(model, leaves), rtol=0, atol=slack)
     return path
 
 
@@ -62,7 +65,7 @@ def test_predict_follows_the_contract(model):
 
 
 @pytest.mark.parametrize(("cc", "cflags"), COMPILERS)
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(models)
 def test_c(tmp_path, cc, cflags, model):
     check(model, tmp_path, ".h", artifacts.run_c, cc=cc, cflags=cflags)
@@ -74,6 +77,13 @@ def test_python(tmp_path, model):
     check(model, tmp_path, ".py", artifacts.run_python)
 
 
+@needs("node")
+@settings(max_examples=20)
+@given(models)
+def test_js(tmp_path, model):
+    check(model, tmp_path, ".js", artifacts.run_js)
+
+
 @settings(max_examples=40)
 @given(models)
 def test_onnx(tmp_path, model):
@@ -82,13 +92,14 @@ def test_onnx(tmp_path, model):
     assert loads({entry.key: entry.value for entry in proto.metadata_props}["treeforge_model"]) == model
 
 
-@needs("gcc", "clang", "g++")
+@needs("gcc", "clang", "g++", "node")
 @pytest.mark.parametrize("name", SPECIAL)
 def test_special_models(tmp_path, name):
     model = SPECIAL[name]()
     for cc, cflags in [("gcc", "-std=c99 -O3 -march=native"), ("clang", "-std=c99 -O0"), ("g++", "-O1")]:
         check(model, tmp_path, ".h", artifacts.run_c, cc=cc, cflags=f"{cflags} {STRICT}")
     check(model, tmp_path, ".py", artifacts.run_python)
+    check(model, tmp_path, ".js", artifacts.run_js)
     onnx.checker.check_model(check(model, tmp_path, ".onnx", artifacts.run_onnx), full_check=True)
     assert treeforge.export(model, "rules").count(" rows;") == model.n_leaves
 

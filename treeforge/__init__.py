@@ -14,12 +14,25 @@ from treeforge_schemas import Model, TreeforgeError
 if TYPE_CHECKING:
     from treeforge.conversion import from_sklearn
     from treeforge.estimators import DEODTClassifier, ForgeClassifier, GPTreeClassifier, OC1DEClassifier
+    from treeforge.evaluation.comparison import compare, compare_scores
+    from treeforge.evaluation.sizes import frontier
+    from treeforge.evidence import page
+    from treeforge.explanation import explain
     from treeforge.monitor import Monitor
     from treeforge.prediction import apply, predict, predict_proba
+    from treeforge.quantization import quantize
     from treeforge.tables import read_dataset
     from treeforge.training import train
+    from treeforge.verification import verify
 
 _HOMES = {
+    "compare": "evaluation.comparison",
+    "compare_scores": "evaluation.comparison",
+    "explain": "explanation",
+    "frontier": "evaluation.sizes",
+    "page": "evidence",
+    "quantize": "quantization",
+    "verify": "verification",
     "DEODTClassifier": "estimators",
     "ForgeClassifier": "estimators",
     "GPTreeClassifier": "estimators",
@@ -43,14 +56,21 @@ __all__ = [
     "TreeforgeError",
     "__version__",
     "apply",
+    "compare",
+    "compare_scores",
+    "explain",
     "export",
     "from_sklearn",
+    "frontier",
     "load",
+    "page",
     "predict",
     "predict_proba",
+    "quantize",
     "read_dataset",
     "save",
     "train",
+    "verify",
 ]
 
 

@@ -68,7 +68,9 @@ def _alike(comparison: Mapping[str, Any]) -> dict[frozenset[str], float]:
     """The pairs that do not differ significantly, with their adjusted p-values."""
     if "pairs" not in comparison:
         raise TreeforgeError("Diagrams of ranks need complete results of two or more methods on two or more data sets.")
-    return {frozenset((p["first"], p["second"])): p["adjusted_p"] for p in comparison["pairs"] if p["adjusted_p"] >= ALPHA}
+    return {
+        frozenset((p["first"], p["second"])): p["adjusted_p"] for p in comparison["pairs"] if p["adjusted_p"] >= ALPHA
+    }
 
 
 def critical_difference(comparison: Mapping[str, Any], path: PathLike) -> None:
@@ -111,7 +113,11 @@ def p_value_graph(comparison: Mapping[str, Any], path: PathLike) -> None:
                 spot = 0.58 * places[first] + 0.42 * places[second]
                 axes.text(*spot, f"{p:.3f}", ha="center", va="center", fontsize=8, bbox=patch)
         for method, place in places.items():
-            box = {"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": ORANGE if method == order[0] else BLUE}
+            box = {
+                "boxstyle": "round,pad=0.4",
+                "facecolor": "white",
+                "edgecolor": ORANGE if method == order[0] else BLUE,
+            }
             axes.text(*place, f"{visible(method)}\n{ranks[method]:.2f}", ha="center", va="center", bbox=box)
         axes.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2))
         axes.set_title(f"Mean ranks. Edges join methods with {comparison['adjustment']} p ≥ {ALPHA}.", fontsize=9)

@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 from treeforge_schemas import Model, TreeforgeError, quoted
@@ -17,12 +18,19 @@ TARGETS = {
     "c": Target("c", "render", (".h", ".c", ".hpp")),
     "python": Target("python", "render", (".py",)),
     "onnx": Target("onnx", "render", (".onnx",)),
+    "js": Target("js", "render", (".js", ".mjs")),
+    "sql": Target("sql", "render", (".sql",)),
+    "html": Target("html", "render", (".html", ".htm")),
     "dot": Target("dot", "render", (".dot", ".gv")),
     "svg": Target("dot", "render_svg", (".svg",)),
     "png": Target("dot", "render_png", (".png",)),
     "rules": Target("rules", "render", (".txt",)),
     "markdown": Target("rules", "render_markdown", (".md",)),
 }
+
+
+def target_of(path: Path | None) -> str | None:
+    return next((to for to, target in TARGETS.items() if path and path.suffix.lower() in target.endings), None)
 
 
 def export(model: Model, to: str, name: str = "model") -> str | bytes:

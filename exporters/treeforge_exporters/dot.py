@@ -6,7 +6,7 @@ import graphviz
 
 from treeforge_exporters import wording
 from treeforge_exporters.wording import colour
-from treeforge_schemas import Branch, Leaf, Model, Split, Threshold, TreeforgeError
+from treeforge_schemas import Branch, Leaf, Model, TreeforgeError
 from treeforge_schemas.errors import visible
 
 FONT = "Helvetica,Arial,sans-serif"

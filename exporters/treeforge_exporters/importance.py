@@ -1,16 +1,11 @@
 """How much each feature matters to a tree."""
 
-from treeforge_schemas import Branch, Linear, Model, NumericFeature, Term
-from treeforge_schemas.model import INDICATOR_SPREAD
+from treeforge_schemas import Branch, Linear, Model, Term
+from treeforge_schemas.model import spread_of
 
 
 def _gini(counts: list[float]) -> float:
     return sum(counts) - sum(count**2 for count in counts) / (sum(counts) or 1)
-
-
-def _influence(model: Model, term: Term) -> float:
-    feature = model.features[term.feature]
-    return abs(term.weight) * (feature.spread if isinstance(feature, NumericFeature) else INDICATOR_SPREAD)
 
 
 def importances(model: Model) -> list[float]:
@@ -20,7 +15,7 @@ def importances(model: Model) -> list[float]:
         if isinstance(node, Branch):
             fall = max(0, _gini(node.counts) - _gini(model.nodes[node.yes].counts) - _gini(model.nodes[node.no].counts))
             terms = node.split.terms if isinstance(node.split, Linear) else [Term(feature=node.split.feature, weight=1)]
-            influences = [_influence(model, term) or 1e-30 for term in terms]
+            influences = [abs(term.weight) * spread_of(model.features[term.feature]) for term in terms]
             whole = sum(influences)
             for term, influence in zip(terms, influences, strict=True):
                 totals[term.feature] += fall * influence / whole

@@ -4,6 +4,7 @@ Category and linear splits each become a column of zeros and ones. One tree oper
 numeric ones, and gives the leaf's number, by which the label and probabilities are looked up.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from treeforge_schemas import (
     Threshold,
     digest,
     dumps,
+    int16,
 )
 
 OUTPUTS = ("label", "probabilities")
@@ -68,7 +70,9 @@ class Builder:
         self.columns: dict[Operand | int, int] = {}  # an operand's or linear node's column in that input
         self._codes: dict[int, str] = {}
         if self.packed:
-            self.add(self.inputs[0], *((i, None) for i in range(len(model.features))))
+            self.add(
+                self.coded(self.inputs[0], everything := range(len(model.features))), *((i, None) for i in everything)
+            )
 
     def add(self, block: str, *keys: Operand | int) -> None:
         self.blocks.append(block)
@@ -78,8 +82,21 @@ class Builder:
         """The column that holds a numeric feature, or the indicator of some levels."""
         key = (feature, None if levels is None else tuple(levels))
         if key not in self.columns:
-            self.add(self.inputs[feature] if levels is None else self.indicator(feature, set(levels)), key)
+            x = self.inputs[feature]
+            self.add(self.coded(x, [feature]) if levels is None else self.indicator(feature, set(levels)), key)
         return self.columns[key]
+
+    def coded(self, x: str, features: Sequence[int]) -> str:
+        """In a quantized model, readings become their codes. Comparisons do the saturating, as they let NaN by."""
+        if not self.model.quantized:
+            return x
+        g, columns = self.graph, [wording.numeric(self.model, i) for i in features]
+        steps = g.op("Div", g.op("Cast", x, to=TensorProto.DOUBLE), g.constant([f.scale or 1 for f in columns], float))
+        x = g.op("Floor", g.op("Add", steps, g.constant(0.5, float)))
+        x = g.op("Cast", g.op("Sub", x, g.constant([f.zero for f in columns], float)), to=TensorProto.FLOAT)
+        for beyond, end in (("Less", -int16.MOST), ("Greater", int16.MOST)):
+            x = g.op("Where", g.op(beyond, x, limit := g.constant(end, np.float32)), limit, x)
+        return x
 
     def indicator(self, feature: int, levels: set[str]) -> str:
         g, known = self.graph, wording.levels_of(self.model, feature) or [""]

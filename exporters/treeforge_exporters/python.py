@@ -1,9 +1,8 @@
 """One Python module that needs only the standard library."""
 
 from treeforge_exporters import wording
-from treeforge_exporters.names import Namespace, identifier
-from treeforge_exporters.syntax import INDENT, Syntax, enclosed
-from treeforge_schemas import CategoricalFeature, Linear, Model, Threshold
+from treeforge_exporters.syntax import INDENT, Script, block, enclosed, separated
+from treeforge_schemas import CategoricalFeature, Linear, Model, Threshold, int16
 from treeforge_schemas.float32 import decimal
 
 LONGEST_SUM = 100  # CPython's compiler recurses on a chain of +
@@ -30,7 +29,7 @@ def _read(row):
         if i in _LEVELS:
             x[i] = _LEVELS[i].get(value)
         else:
-            x[i] = nan if value is None else array("f", [float(value)])[0]
+            x[i] = nan if value is None else %s
     return x
 
 
@@ -46,6 +45,16 @@ def fill(value, stand_in):
     return stand_in if isnan(value) else value
 """
 
+CODE = f'''
+
+def _code(reading, scale, offset):
+    """A reading as the integer that the tree compares."""
+    if isnan(reading):
+        return nan
+    zero = offset / scale
+    return min(max(reading / scale + 0.5, zero - {int16.MOST}), zero + {int16.MOST}) // 1 - zero
+'''
+
 ADD = '''
 
 def add(total, *terms):
@@ -56,14 +65,8 @@ def add(total, *terms):
 '''
 
 
-class Python(Syntax):
+class Python(Script):
     closing = None
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        claim = Namespace(["FEATURES", "CLASSES"]).claim
-        words = {i: identifier(model.features[i].name, f"feature_{i}").upper() for i in model.used_features}
-        self.positions = {i: claim(f"X_{word}" if word[0].isdigit() else word) for i, word in words.items()}
 
     def above(self, split: Threshold) -> list[str]:
         x = f"x[{self.positions[split.feature]}]"
@@ -74,12 +77,6 @@ class Python(Syntax):
         if len(levels) == 1:
             return [f"{x} == {levels[0]!r}"]
         return enclosed(f"{x} in {{", separated([repr(level) for level in levels]), "}") if levels else ["False"]
-
-    def filled(self, feature: int, fill: float) -> str:
-        return f"fill(x[{self.positions[feature]}], {self.literal(fill)})"
-
-    def literal(self, value: float) -> str:
-        return decimal(value) if float(decimal(value)) == value else f"f32({decimal(value)})"
 
     def negated(self, condition: list[str]) -> list[str]:
         return enclosed("not (", condition, ")")
@@ -94,20 +91,12 @@ class Python(Syntax):
         return [f"if {lines[0]}:"] if len(lines) == 1 else ["if (", *(INDENT + line for line in lines), "):"]
 
 
-def separated(pieces: list[str]) -> list[str]:
-    return [*(f"{piece}," for piece in pieces[:-1]), pieces[-1]]
-
-
-def block(brackets: str, entries: list[str]) -> str:
-    return "\n".join([brackets[0], *(f"{INDENT}{entry}," for entry in entries), brackets[1]]) if entries else brackets
-
-
 def render(model: Model, name: str) -> str:
     syntax = Python(model)
     levels = [
         f"{constant}: { ({key: feature.levels[code] for key, code in feature.codes.items()})!r}"
-        for i, constant in syntax.positions.items()
-        if isinstance(feature := model.features[i], CategoricalFeature)
+        for constant, feature in syntax.used
+        if isinstance(feature, CategoricalFeature)
     ]
     probabilities = [f"{i}: [{', '.join(map(decimal, leaf.probabilities))}]" for i, leaf in model.leaves.items()]
     longest = max((len(split.terms) for split in model.splits if isinstance(split, Linear)), default=0)
@@ -115,6 +104,10 @@ def render(model: Model, name: str) -> str:
     heading = "\n".join(f"# {line}" for line in wording.heading(model))
     positions = "".join(f"{constant} = {i}\n" for i, constant in syntax.positions.items())
     tree = syntax.body(lambda node, leaf: f"return {model.classes[leaf.label]!r}, {node}  # {wording.support(leaf)}")
+    reading = 'array("f", [float(value)])[0]'
+    runtime = RUNTIME % (f"_code({reading}, *_SCALES[i])" if model.quantized else reading)
+    scales = [f"{constant}: ({f.scale!r}, {f.offset!r})" for constant, f in syntax.used if f.kind == "numeric"]
+    coding = f"{CODE}\n\n_SCALES = {block('{}', scales)}" if model.quantized else "\n"
     return f'''\
 """The {name} decision tree. Call predict(row) or predict_proba(row)."""
 
@@ -135,8 +128,7 @@ def _decide(x):
 {tree}
 
 
-{RUNTIME}{FILL if longest else ""}{ADD if longest > LONGEST_SUM else ""}
-
+{runtime}{FILL if longest else ""}{ADD if longest > LONGEST_SUM else ""}{coding}
 _USED = {model.used_features}
 _LEVELS = {block("{}", levels)}
 _PROBABILITIES = {block("{}", probabilities)}

@@ -19,7 +19,7 @@ class Interval(NamedTuple):
     missing: bool = True
 
     def __str__(self) -> str:
-        name = visible(self.feature.name)
+        name = wording.title(self.feature)
         if self.low >= self.high:
             return f"{name} is missing" if self.missing else "never"
         if self.high == math.inf:

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 from treeforge_exporters import wording
+from treeforge_exporters.names import Namespace, identifier
 from treeforge_schemas import Branch, Category, Leaf, Linear, Model, NumericFeature, Split, Term, Threshold
+from treeforge_schemas.float32 import decimal
 
 INDENT = "    "
 WIDTH = 100
-EASY_NESTING = 8
 
 
 class Syntax(ABC):
@@ -16,6 +17,7 @@ class Syntax(ABC):
 
     opening = "if ({}) {{"
     closing: str | None = "}"
+    easy_nesting = 8
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -73,6 +75,10 @@ class Syntax(ABC):
     def test(self, condition: list[str], width: int) -> list[str]:
         return self.opening.format(f"\n{INDENT * 2}".join(wording.wrap(condition, width))).split("\n")
 
+    def branch(self, test: list[str], result: str | None) -> tuple[list[str], bool]:
+        """A test's lines, and whether a block follows. `result` is the block's one statement, if it is a leaf."""
+        return test, True
+
     def body(self, result: Callable[[int, Leaf], str]) -> str:
         """The tree as the body of a function. `result` spells the statement for a leaf, given its node number."""
         return "\n".join(INDENT * depth + line for depth, line in self._lines(result))
@@ -93,11 +99,30 @@ class Syntax(ABC):
                 yield depth, result(at, node)
             else:
                 # Deep down, nesting the smaller side keeps every tree within what compilers accept.
-                answer = depth < EASY_NESTING or sizes[node.yes] <= sizes[node.no]
+                answer = depth < self.easy_nesting or sizes[node.yes] <= sizes[node.no]
                 inner, after = (node.yes, node.no) if answer else (node.no, node.yes)
-                for line in self.test(self.condition(node.split, answer), WIDTH - len(INDENT) * depth):
-                    yield depth, line
-                stack += [(depth, after), (depth, None), (depth + 1, inner)]
+                test = self.test(self.condition(node.split, answer), WIDTH - len(INDENT) * depth)
+                leaf = self.model.leaves.get(inner)
+                lines, opens = self.branch(test, result(inner, leaf) if leaf else None)
+                yield from ((depth, line) for line in lines)
+                stack += [(depth, after), *([(depth, None), (depth + 1, inner)] if opens else [])]
+
+
+class Script(Syntax):
+    """A language whose only numbers are doubles. Its runtime has `f32` and `fill`, and holds a row in `x`."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        claim = Namespace(["FEATURES", "CLASSES", "USED", "LEVELS", "SCALES", "PROBABILITIES"]).claim
+        words = {i: identifier(model.features[i].name, f"feature_{i}").upper() for i in model.used_features}
+        self.positions = {i: claim(f"X_{word}" if word[0].isdigit() else word) for i, word in words.items()}
+        self.used = [(constant, model.features[i]) for i, constant in self.positions.items()]
+
+    def filled(self, feature: int, fill: float) -> str:
+        return f"fill(x[{self.positions[feature]}], {self.literal(fill)})"
+
+    def literal(self, value: float) -> str:
+        return decimal(value) if float(decimal(value)) == value else f"f32({decimal(value)})"
 
 
 def enclosed(before: str, pieces: list[str], after: str) -> list[str]:
@@ -107,3 +132,11 @@ def enclosed(before: str, pieces: list[str], after: str) -> list[str]:
 
 def joined(operator: str, pieces: list[str]) -> list[str]:
     return [*pieces[:1], *(f"{operator} {piece}" for piece in pieces[1:])]
+
+
+def separated(pieces: list[str]) -> list[str]:
+    return [*(f"{piece}," for piece in pieces[:-1]), pieces[-1]]
+
+
+def block(brackets: str, entries: list[str]) -> str:
+    return "\n".join([brackets[0], *(f"{INDENT}{entry}," for entry in entries), brackets[1]]) if entries else brackets

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from treeforge_schemas import (
     CategoricalFeature,
     Category,
+    Feature,
     Leaf,
     Linear,
     Model,
@@ -14,6 +15,7 @@ from treeforge_schemas import (
     Threshold,
     counted,
     digest,
+    int16,
 )
 from treeforge_schemas.errors import visible
 from treeforge_schemas.float32 import decimal
@@ -66,11 +68,19 @@ def numeric(model: Model, feature: int) -> NumericFeature:
     return column
 
 
+def title(feature: Feature) -> str:
+    """What a condition calls a column. A quantized model compares a reading's code."""
+    return f"code({visible(feature.name)})" if getattr(feature, "scale", None) else visible(feature.name)
+
+
 def stand_ins(model: Model) -> str:
     """A sentence on what missing numbers count as; empty when the tree reads no number."""
     features = [model.features[i] for i in model.used_features]
-    fills = [f"{visible(f.name)} = {number(f.fill)}" for f in features if isinstance(f, NumericFeature)]
-    return f"Unless marked otherwise, a missing number counts as: {', '.join(fills)}." if fills else ""
+    numbers = [f for f in features if isinstance(f, NumericFeature)]
+    fills = ", ".join(f"{title(f)} = {number(f.fill)}" for f in numbers)
+    codes = ", ".join(f"{title(f)} = ({visible(f.name)} - {f.offset!r}) / {f.scale!r}" for f in numbers if f.scale)
+    coding = f" Rounded, and within ±{int16.MOST}: {codes.replace('- -', '+ ')}." if codes else ""
+    return f"Unless marked otherwise, a missing number counts as: {fills}.{coding}" if fills else ""
 
 
 def listed(model: Model, split: Category) -> tuple[list[str], bool]:
@@ -90,8 +100,8 @@ def membership(name: str, levels: Iterable[str], inside: bool = True) -> str:
 
 
 def operand(model: Model, term: Term) -> str:
-    name = model.features[term.feature].name
-    return visible(name) if term.levels is None else f"[{membership(name, term.levels)}]"
+    feature = model.features[term.feature]
+    return title(feature) if term.levels is None else f"[{membership(feature.name, term.levels)}]"
 
 
 def summands(model: Model, split: Linear) -> list[str]:
@@ -109,7 +119,7 @@ def question(model: Model, split: Split, answer: bool = True) -> list[str]:
     if isinstance(split, Category):
         levels, side = listed(model, split)
         return membership(model.features[split.feature].name, levels, side == answer).split(" ")
-    left = [visible(model.features[split.feature].name)] if isinstance(split, Threshold) else summands(model, split)
+    left = [title(model.features[split.feature])] if isinstance(split, Threshold) else summands(model, split)
     return [*left, f"{'>' if answer else '<='} {number(split.threshold)}"]
 
 

@@ -1,6 +1,7 @@
 """float32 values, held in Python floats and written as short decimals."""
 
 import math
+import struct
 from array import array
 
 
@@ -9,8 +10,23 @@ def to_float32(value: float) -> float:
     return array("f", [value])[0]
 
 
+def step(value: float, direction: int) -> float:
+    """The next float32 above (1) or below (-1)."""
+    [bits] = struct.unpack("i", struct.pack("f", value))
+    rank = (bits if bits >= 0 else -(2**31) - bits) + direction
+    return float(struct.unpack("f", struct.pack("i", rank if rank >= 0 else -(2**31) - rank))[0])
+
+
+def rounding_boundary(value: float) -> tuple[float, bool]:
+    """The double above which numbers round to more than this float32, and whether it does so itself."""
+    boundary = (value + min(step(value, 1), 2.0**128)) / 2
+    return boundary, to_float32(boundary) > value
+
+
 def decimal(value: float) -> str:
     """The shortest decimal that reads back as this float32, whether read directly or through a double."""
+    if abs(value) < 2**31 and value == int(value):  # whole numbers are written in full, as integer code needs them
+        return repr(float(value))
     for digits in range(9):
         short = float(f"{value:.{digits}e}")
         # Testing the doubles on either side rules out a tie, which the two readings could break differently.

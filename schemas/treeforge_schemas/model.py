@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
 
-from treeforge_schemas import limits
+from treeforge_schemas import int16, limits
 from treeforge_schemas.errors import quoted
 from treeforge_schemas.float32 import decimal, to_float32
 
 VERSION = 1
-INDICATOR_SPREAD = 0.5  # what stands for the spread of a 0 or 1 term
 
 
 def _finite_float32(value: float) -> float:
@@ -28,10 +27,15 @@ def _distinct(values: Sequence[Hashable]) -> Sequence[Hashable]:
     return values
 
 
+def _plain(value: float) -> int | float:
+    return int(value) if abs(value) < 2**53 and value == int(value) else value
+
+
 Float32 = Annotated[
-    float, AfterValidator(_finite_float32), PlainSerializer(lambda v: float(decimal(v)), when_used="json")
+    float, AfterValidator(_finite_float32), PlainSerializer(lambda v: _plain(float(decimal(v))), when_used="json")
 ]
-Count = Annotated[float, Field(ge=0), PlainSerializer(lambda v: int(v) if v == int(v) else v, when_used="json")]
+Double = Annotated[float, PlainSerializer(_plain, when_used="json")]
+Count = Annotated[Double, Field(ge=0)]
 Index = Annotated[int, Field(ge=0)]
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
 Levels = Annotated[list[Name], Field(max_length=limits.LEVELS), AfterValidator(_distinct)]
@@ -46,7 +50,10 @@ class Part(BaseModel):
 
 class NumericFeature(Part):
     """A column of numbers. In a linear split, `fill` stands in for a missing value. `spread` is the column's
-    standard deviation with its extremes clipped; it weighs terms against each other, and never steers a row."""
+    standard deviation with its extremes clipped; it weighs terms against each other, and never steers a row.
+
+    In a model with int16 inputs, a reading first becomes a code by `scale` and `offset`, and all else is in codes.
+    """
 
     kind: Literal["numeric"] = "numeric"
     name: Name
@@ -54,6 +61,13 @@ class NumericFeature(Part):
     max: Float32
     fill: Float32
     spread: Annotated[Float32, Field(gt=0)]
+    scale: Double | None = None
+    offset: Double | None = None
+
+    @property
+    def zero(self) -> int:
+        """The offset, in steps of the scale."""
+        return int((self.offset or 0) / (self.scale or 1))
 
 
 class CategoricalFeature(Part):
@@ -77,6 +91,11 @@ class CategoricalFeature(Part):
 
 
 Feature = NumericFeature | CategoricalFeature
+
+
+def spread_of(feature: Feature) -> float:
+    """How much a term on this feature varies. An indicator counts as varying by a half."""
+    return feature.spread if isinstance(feature, NumericFeature) else 0.5
 
 
 class Threshold(Part):
@@ -121,6 +140,29 @@ def mentions(split: Split) -> Sequence[Threshold | Category | Term]:
     return split.terms if isinstance(split, Linear) else [split]
 
 
+def terms_of(split: Threshold | Linear) -> list[Term]:
+    """A threshold split is a sum of one term, except in where it sends missing values."""
+    return split.terms if isinstance(split, Linear) else [Term(feature=split.feature, weight=1)]
+
+
+def fits_integers(split: Split) -> bool:
+    """Whether its numbers are whole, and small enough that no int16 input can overflow an int32."""
+    if isinstance(split, Category):
+        return True
+    if isinstance(split, Threshold):
+        return split.threshold % 1 == 0 and -int16.MOST <= split.threshold < int16.MOST
+    reach = sum(abs(term.weight) * (1 if term.levels else -int16.MISSING) for term in split.terms)
+    whole = all(number % 1 == 0 for number in (split.threshold, *(term.weight for term in split.terms)))
+    return whole and max(reach, abs(split.threshold)) <= int16.MOST_SUM
+
+
+def _scaled_rightly(feature: NumericFeature, quantized: bool) -> bool:
+    if feature.scale is None or feature.offset is None:
+        return not quantized and feature.scale is feature.offset
+    in_range = feature.fill % 1 == 0 and abs(feature.fill) <= int16.MOST
+    return quantized and in_range and int16.is_exact(feature.scale, feature.offset)
+
+
 class Branch(Part):
     """A question. `yes` and `no` are positions in the node list, after this node's own."""
 
@@ -162,6 +204,7 @@ class Model(Part):
     format: Literal["treeforge"]
     version: Literal[1]
     task: Literal["classification"]
+    inputs: Literal["float32", "int16"] = "float32"
     target: Name
     classes: Annotated[
         list[Name] | list[Int64] | list[bool], Field(min_length=1, max_length=limits.CLASSES), AfterValidator(_distinct)
@@ -196,6 +239,10 @@ class Model(Part):
         return sorted({part.feature for split in self.splits for part in mentions(split)})
 
     @property
+    def quantized(self) -> bool:
+        return self.inputs == "int16"
+
+    @property
     def n_leaves(self) -> int:
         return len(self.leaves)
 
@@ -216,6 +263,13 @@ class Model(Part):
     def _check(self) -> Self:
         if len({feature.name for feature in self.features}) < len(self.features):
             raise ValueError("two features have the same name")
+        for feature in self.features:
+            if isinstance(feature, NumericFeature) and not _scaled_rightly(feature, self.quantized):
+                raise ValueError(
+                    f"the scale, offset or fill of {quoted(feature.name)} does not suit {self.inputs} inputs"
+                )
+        if self.quantized and not all(map(fits_integers, self.splits)):
+            raise ValueError("a split has a fraction, or could overflow, which int16 inputs rule out")
         parents = [0] * len(self.nodes)
         for index, node in enumerate(self.nodes):
             if len(node.counts) != len(self.classes):

@@ -67,7 +67,9 @@ def command(
     """Cross-validate methods on the same folds, rank them and test their differences."""
     if bool(data) == bool(scores):
         raise TreeforgeError("Give either tables to cross-validate on, or --scores.")
-    drawings = {path: draw for path, draw in ((cd_diagram, plots.critical_difference), (p_graph, plots.p_value_graph)) if path}
+    drawings = {
+        path: draw for path, draw in ((cd_diagram, plots.critical_difference), (p_graph, plots.p_value_graph)) if path
+    }
     for path in [*(output or []), *drawings]:
         check_output(path, scores, *(data or []))
         if path in drawings:
@@ -78,7 +80,9 @@ def command(
         raise TreeforgeError("Diagrams of ranks need two or more data sets and two or more methods.")
 
     def work(progress: running.Progress) -> comparison.Comparison:
-        sets = {name: read_dataset(path, notify, **roles, **form) for name, path in comparison.named(data or []).items()}
+        sets = {
+            name: read_dataset(path, notify, **roles, **form) for name, path in comparison.named(data or []).items()
+        }
         return comparison.compare(sets, methods, seed=seed, on_progress=progress, **plan)
 
     result = comparison.compare_scores(scores, lower_is_better, **form) if scores else running.run("Comparing", work)

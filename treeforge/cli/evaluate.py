@@ -6,38 +6,24 @@ import numpy as np
 import typer
 
 from treeforge import metrics
-from treeforge.cli.groups import FORMAT, DataPath, Given, with_groups
-from treeforge.cli.output import ModelPath, aligned, notify
-from treeforge.cli.rows import batches
+from treeforge.cli.groups import FORMAT, DataPath, Given, Target, with_groups
+from treeforge.cli.output import ModelPath, aligned
+from treeforge.cli.rows import labelled
 from treeforge.files import load
-from treeforge.tables.matching import labels_for
 from treeforge.trees.routing import find_leaves, labels_at
-from treeforge_schemas import Model, TreeforgeError, counted, limits, quoted
+from treeforge_schemas import Model, counted
 from treeforge_schemas.errors import visible
 
 WIDEST_MATRIX = 30
 
 
 def evaluate(model: Model, data: Path, target: str | None, form: Given) -> dict[str, Any]:
-    position = {label: i for i, label in enumerate(model.classes)}
-    matrix, skipped = np.zeros((0, 0), int), 0
-    for table, columns in batches(model, data, form, [target] if target else []):
-        classes, labels = labels_for(table, model, target)
-        actual = np.array([position.setdefault(label, len(position)) for label in classes])
-        if len(position) > 2 * limits.CLASSES:
-            raise TreeforgeError(f"{table.source}: {quoted(target or model.target)} has too many values to be labels.")
-        known = ~np.isnan(labels)
-        predicted = labels_at(model, find_leaves(model, columns))[known]
-        matrix = np.pad(matrix, (0, len(position) - len(matrix)))
-        matrix += metrics.confusion(actual[labels[known].astype(int)], predicted, len(position))
-        skipped += int((~known).sum())
-    if not matrix.any():
-        raise TreeforgeError(f"{data} has no row with a label.")
-    if skipped:
-        notify(f"Skipped {counted(skipped, 'row')} with no label.")
-    if others := list(position)[len(model.classes) :]:
-        notify(f"The model has no class {quoted(*others)}, so those rows count as errors.")
-    return metrics.report(matrix, list(position))
+    matrix = np.zeros((0, 0), int)
+    for columns, labels, classes in labelled(model, data, form, target):
+        predicted, known = labels_at(model, find_leaves(model, columns)), labels >= 0
+        matrix = np.pad(matrix, (0, len(classes) - len(matrix)))
+        matrix += metrics.confusion(labels[known], predicted[known], len(classes))
+    return metrics.report(matrix, classes)
 
 
 def describe(report: dict[str, Any]) -> str:
@@ -62,7 +48,7 @@ def command(
     model: ModelPath,
     data: DataPath,
     *,
-    target: Annotated[str | None, typer.Option(metavar="COL", help="The labels, if named otherwise here.")] = None,
+    target: Target = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     form: Given,
 ) -> None:

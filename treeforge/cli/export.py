@@ -4,19 +4,27 @@ from typing import Annotated
 
 import typer
 
+from treeforge.cli.groups import FORMAT, Given, Target, with_groups
 from treeforge.cli.output import ModelPath, Output, check_output, opened
 from treeforge.files import load
-from treeforge_exporters import TARGETS, export
+from treeforge_exporters import TARGETS, export, target_of
 from treeforge_exporters.names import identifier
-from treeforge_schemas import TreeforgeError
+from treeforge_schemas import Model, TreeforgeError
 
 
-def target_of(path: Path | None) -> str | None:
-    return next((to for to, target in TARGETS.items() if path and path.suffix.lower() in target.endings), None)
+def page(model: Model, name: str, data: Path, target: str | None, form: Given) -> str:
+    from treeforge.cli.rows import whole
+    from treeforge.evidence import gather
+    from treeforge_exporters import html
+
+    columns, labels, classes = whole(model, data, form, target)
+    return html.render(model, name, gather(model, columns[:, labels >= 0], labels[labels >= 0], classes))
 
 
+@with_groups(form=FORMAT)
 def command(
     model: ModelPath,
+    *,
     to: Annotated[
         str | None, typer.Option(metavar="TARGET", help=f"One of {', '.join(TARGETS)}; by default, -o's ending.")
     ] = None,
@@ -24,13 +32,19 @@ def command(
     name: Annotated[
         str | None, typer.Option(metavar="IDENT", help="The prefix of generated names; by default the file's name.")
     ] = None,
+    data: Annotated[Path | None, typer.Option(help="Labelled rows, for the html page's histograms.")] = None,
+    target: Target = None,
+    form: Given,
 ) -> None:
     """Turn a model into code, a diagram or rules."""
     if not (to := to or target_of(output)):
         raise TreeforgeError(f"Say what to make with --to: one of {', '.join(TARGETS)}.")
-    check_output(output, model)
+    if data and to != "html":
+        raise TreeforgeError("--data is for --to html.")
+    check_output(output, model, data)
     stem = identifier((output or model).stem, "model")
-    content = export(load(model), to, (stem if stem[0].isalpha() else f"model_{stem}") if name is None else name)
+    name = (stem if stem[0].isalpha() else f"model_{stem}") if name is None else name
+    content = page(load(model), name, data, target, form) if data else export(load(model), to, name)
     if isinstance(content, bytes) and output is None and sys.stdout.isatty():
         raise TreeforgeError(f"{to} is not text. Name a file with -o.")
     with opened(output) as stream:

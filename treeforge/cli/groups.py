@@ -5,11 +5,9 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import typer
-from pydantic.fields import FieldInfo
 
 from treeforge_schemas import TreeforgeError, quoted
 
@@ -17,6 +15,7 @@ DataPath = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or ARFF file; - is standard input.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same data, options and seed give the same model.")]
+Target = Annotated[str | None, typer.Option(metavar="COL", help="The labels, if named otherwise here.")]
 Group = dict[str, tuple[Any, Any]]  # each option's type and its typer.Option
 Given = dict[str, Any]
 

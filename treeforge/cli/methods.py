@@ -27,7 +27,6 @@ def parse_class_weights(texts: list[str] | None) -> ClassWeight:
         raise TreeforgeError(f"--class-weight takes balanced or CLASS=WEIGHT, not {quoted(*texts)}.") from None
 
 
-
 def _method_options() -> Group:
     """The options of all methods, from their pydantic models."""
     owners: dict[str, dict[str, FieldInfo]] = {}

@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from treeforge.cli.groups import Given
 from treeforge.cli.output import notify
-from treeforge.dataset import Floats
+from treeforge.dataset import Floats, Ints, recode
 from treeforge.tables.formats import read_tables
-from treeforge.tables.matching import align, columns_for
+from treeforge.tables.matching import align, columns_for, labels_for
 from treeforge.tables.table import Format, Table
-from treeforge_schemas import Model, counted, quoted
+from treeforge_schemas import Model, TreeforgeError, counted, limits, quoted
 
 
 def batches(model: Model, path: Path, form: Given, verbatim: Sequence[str] = ()) -> Iterator[tuple[Table, Floats]]:
@@ -23,3 +26,37 @@ def batches(model: Model, path: Path, form: Given, verbatim: Sequence[str] = ())
         yield table, columns_for(table, model, unseen)
     for name, count in (+unseen).items():
         notify(f"Column {quoted(name)}: {counted(count, 'row')} had a category unseen in training, read as missing.")
+
+
+class Labelled(NamedTuple):
+    columns: Floats
+    labels: Ints  # -1 where a row has none
+    classes: list[Any]  # the model's, then any others met so far
+
+
+def labelled(
+    model: Model, path: Path, form: Given, target: str | None, needs_labels: bool = True
+) -> Iterator[Labelled]:
+    position = {label: i for i, label in enumerate(model.classes)}
+    rows = skipped = 0
+    for table, columns in batches(model, path, form, [target] if target else []):
+        labels = np.full(len(table), -1)
+        if needs_labels or target or table.matches(model.target):
+            classes, codes = labels_for(table, model, target)
+            new = [position.setdefault(label, len(position)) for label in classes]
+            labels = np.nan_to_num(recode(codes, new), nan=-1).astype(int)
+        if len(position) > 2 * limits.CLASSES:
+            raise TreeforgeError(f"{table.source}: {quoted(target or model.target)} has too many values to be labels.")
+        rows, skipped = rows + len(labels), skipped + int((labels < 0).sum()) * needs_labels
+        yield Labelled(columns, labels, list(position))
+    if rows == skipped:
+        raise TreeforgeError(f"{path} has no row{' with a label' * needs_labels}.")
+    if skipped:
+        notify(f"Skipped {counted(skipped, 'row')} with no label.")
+    if others := list(position)[len(model.classes) :]:
+        notify(f"The model has no class {quoted(*others)}, so those rows count as errors.")
+
+
+def whole(model: Model, path: Path, form: Given, target: str | None, needs_labels: bool = True) -> Labelled:
+    columns, labels, classes = zip(*labelled(model, path, form, target, needs_labels), strict=True)
+    return Labelled(np.hstack(columns), np.hstack(labels), classes[-1])

@@ -28,7 +28,8 @@ class Section(NamedTuple):
 def cells(summary: Mapping[str, Any]) -> list[str]:
     """Each measure's mean and, where there is one, its standard deviation."""
     return [
-        " ± ".join(f"{factor * v:,.{places}f}" for v in (summary[key], summary.get(f"{key}_sd")) if v is not None) or "-"
+        " ± ".join(f"{factor * v:,.{places}f}" for v in (summary[key], summary.get(f"{key}_sd")) if v is not None)
+        or "-"
         for key, (_, factor, places) in COLUMNS.items()
     ]
 

@@ -58,7 +58,9 @@ def across_sets(scores: Floats, methods: Sequence[str]) -> dict[str, Any]:
     return result | {
         "friedman": {"statistic": statistic, "p": float(stats.chi2.sf(statistic, k - 1))},
         "adjustment": "Bergmann-Hommel" if exhaustive else "Holm",
-        "pairs": [dict(zip(("first", "second", "z", "p", "adjusted_p"), (*ab, *rest), strict=True)) for ab, *rest in pairs],
+        "pairs": [
+            dict(zip(("first", "second", "z", "p", "adjusted_p"), (*ab, *rest), strict=True)) for ab, *rest in pairs
+        ],
     }
 
 

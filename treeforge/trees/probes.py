@@ -1,18 +1,19 @@
 """Rows that put an export to the test: they reach every reachable leaf, and lie on and beside every boundary."""
 
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
 from treeforge.dataset import Floats
 from treeforge.trees.regions import Path, follows, witness
 from treeforge.trees.routing import total
-from treeforge_schemas import Branch, CategoricalFeature, Feature, Linear, Model, Split, Term
-from treeforge_schemas.model import mentions
+from treeforge_schemas import Branch, CategoricalFeature, Feature, Model, NumericFeature, Split, Term, int16
+from treeforge_schemas.model import mentions, terms_of
 
 ODD_NUMBERS = (np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-45, 3.4e38, -3.4e38)
 SEEDS = 4  # rows for each node, from which its probes are made
+SEARCHED = 1_024  # codes to either side
 RANDOM_ROWS = 2_000
 MOST_TERMS = 8  # of a sum, that are probed one by one
 
@@ -21,7 +22,7 @@ def probe_columns(model: Model) -> Floats:
     """float32 [features, rows]. A category is its code, or NaN for missing and unseen values."""
     rng, features = np.random.default_rng(0), model.features
     pool = np.array([_random(feature, rng) for feature in features], np.float32)
-    probes = [pool]
+    probes = [pool := np.rint(pool) if model.quantized else pool]
     stack: list[tuple[int, Floats, Path]] = [(0, pool, [])]
     while stack:
         index, arrivals, path = stack.pop()
@@ -34,12 +35,27 @@ def probe_columns(model: Model) -> Floats:
         near = np.hstack([seeds, *_edges(split, features, seeds)])
         if split.kind != "category" and follows(path, features, near).shape[1] < seeds.shape[1] + 3:
             near = np.hstack([near, *_edges(split, features, witness(features, path, seeds[:, :1], on=split))])
+        if model.quantized:
+            near = np.hstack([np.rint(near), *_whole_edges(split, features, np.rint(near[:, -2:]), np.rint(seeds))])
         near = np.hstack([near, *_oddities(split, features, seeds[:, :1])])
         probes.append(near)
         arrivals = np.hstack([arrivals[:, :RANDOM_ROWS], follows(path, features, near)])
         for child, answer in ((node.yes, True), (node.no, False)):
             stack.append((child, follows([(split, answer)], features, arrivals), [*path, (split, answer)]))
-    return np.hstack(probes)
+    return _readings(model, np.hstack(probes)) if model.quantized else np.hstack(probes)
+
+
+def _readings(model: Model, codes: Floats) -> Floats:
+    """For each code its least reading, and its greatest; and readings far out of range."""
+    least, greatest = codes.copy(), codes.copy()
+    for i, feature in enumerate(model.features):
+        if isinstance(feature, NumericFeature) and feature.scale:
+            with np.errstate(over="ignore"):
+                least[i], above = (
+                    (np.rint(codes[i]).astype(float) + feature.zero + half) * feature.scale for half in (-0.5, 0.5)
+                )
+                greatest[i] = np.nextafter(above.astype(np.float32), np.float32("-inf"))
+    return np.hstack([least, greatest])
 
 
 def _random(feature: Feature, rng: np.random.Generator) -> Floats:
@@ -66,11 +82,29 @@ def _oddities(split: Split, features: list[Feature], seed: Floats) -> Iterator[F
         yield _changed(seed.repeat(len(values), axis=1), part.feature, np.array(values))
 
 
+def _whole_edges(split: Split, features: list[Feature], *seeds: Floats) -> Iterator[Floats]:
+    """Whole codes on both sides of the boundary, with two columns searched for the sums that come nearest to it."""
+    if split.kind == "category":
+        return
+    terms = [term for term in terms_of(split) if term.levels is None][:3]
+    for seed, solved, varied in product(np.hstack(seeds).T, terms, terms):
+        shifts = np.arange(-SEARCHED, SEARCHED) if varied is not solved else np.zeros(1)
+        rows = _changed(
+            seed[:, None].repeat(len(shifts), 1), varied.feature, np.nan_to_num(seed[varied.feature]) + shifts
+        )
+        everyone = np.arange(len(shifts))
+        rest = total(terms_of(split), features, _changed(rows, solved.feature, 0), everyone)
+        exact = (split.threshold + 0.5 - rest) / solved.weight
+        for whole in (np.floor(exact), np.ceil(exact)):
+            best = [np.nan_to_num(abs(whole - exact) + (abs(whole) > int16.MOST), nan=2).argmin()]
+            yield _changed(rows[:, best], solved.feature, whole[best].clip(-int16.MOST, int16.MOST))
+
+
 def _edges(split: Split, features: list[Feature], seeds: Floats) -> Iterator[Floats]:
     """The seeds moved onto the boundary, and one float32 step to either side of it."""
     if split.kind == "category":
         return
-    terms = split.terms if isinstance(split, Linear) else [Term(feature=split.feature, weight=1)]
+    terms = terms_of(split)
     numeric = [term for term in terms if term.levels is None]
 
     def solved(rows: Floats, term: Term) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from treeforge.dataset import Floats, Ints
 from treeforge.trees.routing import goes_yes, member
-from treeforge_schemas import CategoricalFeature, Feature, Linear, NumericFeature, Split, Term, Threshold
-from treeforge_schemas.model import mentions
+from treeforge_schemas import CategoricalFeature, Feature, Linear, NumericFeature, Split, Threshold
+from treeforge_schemas.model import mentions, terms_of
 
 Path = Sequence[tuple[Split, bool]]
 REACH = 1e4  # a row may lie this many times a column's range from its stand-in
@@ -51,7 +51,7 @@ class Program:
     def excess(self, split: Threshold | Linear) -> tuple[Floats, float]:
         """The split's sum minus its threshold, as weights on the unknowns and a constant, scaled to unit length."""
         row, constant = np.zeros(len(self.low)), -split.threshold
-        for term in split.terms if isinstance(split, Linear) else [Term(feature=split.feature, weight=1)]:
+        for term in terms_of(split):
             feature, slots = self.features[term.feature], self.slots[term.feature]
             if isinstance(feature, CategoricalFeature):
                 row[slots] += term.weight * member(np.arange(len(slots), dtype=float), feature, term.levels or [])

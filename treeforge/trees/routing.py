@@ -1,11 +1,11 @@
 """The numeric contract: which way a row goes. Every export must agree with this module."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from treeforge.dataset import Floats, Ints, Mask
-from treeforge_schemas import Branch, CategoricalFeature, Category, Feature, Model, Split, Term, Threshold
+from treeforge_schemas import Branch, CategoricalFeature, Category, Feature, Model, Split, Term, Threshold, int16
 
 BLOCK_ROWS = 1 << 16  # few enough to stay in cache
 
@@ -46,18 +46,42 @@ def goes_yes(split: Split, features: Sequence[Feature], columns: Floats, rows: I
     return total(split.terms, features, columns, rows) > split.threshold
 
 
+def code(feature: Feature, readings: Floats) -> Floats:
+    """What the tree compares: the readings themselves or, in a quantized model, their codes."""
+    if isinstance(feature, CategoricalFeature) or not feature.scale:
+        return readings
+    steps = np.floor(readings.astype(float) / feature.scale + 0.5)
+    return np.asarray((steps - feature.zero).clip(-int16.MOST, int16.MOST), np.float32)
+
+
+def coded(model: Model, columns: Floats) -> Floats:
+    if not model.quantized:
+        return columns
+    result = np.zeros(columns.shape, np.float32)
+    for i in model.used_features:
+        result[i] = code(model.features[i], columns[i])
+    return result
+
+
+def visits(model: Model, columns: Floats, rows: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each node that any of these rows reach, with those rows; parents first. `columns` are already coded."""
+    stack = [(0, rows)]
+    while stack:
+        index, rows = stack.pop()
+        yield index, rows
+        if isinstance(node := model.nodes[index], Branch):
+            yes = goes_yes(node.split, model.features, columns, rows)
+            sides = (node.yes, rows.compress(yes)), (node.no, rows.compress(~yes))
+            stack += [side for side in sides if len(side[1])]
+
+
 def find_leaves(model: Model, columns: Floats) -> Ints:
-    """The node number of each row's leaf, from float32 `columns` [features, rows]."""
+    """The node number of each row's leaf, from float32 readings [features, rows]."""
+    columns = coded(model, columns)
     leaves = np.empty(columns.shape[1], np.intp)
     for start in range(0, len(leaves), BLOCK_ROWS):
-        stack = [(0, np.arange(start, min(start + BLOCK_ROWS, len(leaves))))]
-        while stack:
-            index, rows = stack.pop()
-            if isinstance(node := model.nodes[index], Branch):
-                yes = goes_yes(node.split, model.features, columns, rows)
-                sides = (node.yes, rows.compress(yes)), (node.no, rows.compress(~yes))
-                stack += [side for side in sides if len(side[1])]
-            else:
+        for index, rows in visits(model, columns, np.arange(start, min(start + BLOCK_ROWS, len(leaves)))):
+            if index in model.leaves:
                 leaves[rows] = index
     return leaves
 

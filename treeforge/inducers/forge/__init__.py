@@ -9,7 +9,7 @@ from pydantic import Field
 from treeforge.dataset import Sample
 from treeforge.inducers import options as shared
 from treeforge.inducers.forge.bench import Bench
-from treeforge.inducers.forge.practice import Practice, practice_for
+from treeforge.inducers.forge.practice import SMALL, Practice, practice_for
 from treeforge.monitor import Monitor
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node
@@ -63,4 +63,6 @@ def _oblique(
         return Node(design.sample)
     restart, fitted = found
     monitor.history += restart.history
+    if len(design.sample) > SMALL:
+        fitted = restart.carve(fitted)
     return restart.polish(fitted).build(Node(design.sample), restart.bench.split)

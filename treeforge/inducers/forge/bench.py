@@ -1,5 +1,7 @@
 """What one restart of forge works on: the practice rows as a matrix, and the prices of leaves, terms and weights."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from treeforge.dataset import Floats, Ints
@@ -13,6 +15,7 @@ from treeforge_schemas import CategoricalFeature, Category, Split, Threshold
 DEEPEST = 24
 PINS = 15
 PIN_WEIGHT = 12.0
+FLOOR = 0.005  # of a row's likelihood, which bounds what one wrong label can cost
 
 # Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
 LEAF_PRICE = 0.15
@@ -26,9 +29,14 @@ ADAPT = 0.0
 LEAST = 0.25
 
 
+def _widened(array: Floats, more: int) -> Floats:
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(more, 0)])
+
+
 class Bench:
-    """The matrix starts with spare columns for pins: tests that no plane can express, because they give missing
-    values a side of their own or name rare levels. A pinned gate reads its own column and is never fitted."""
+    """The matrix starts with spare columns for pins: tests that no plane can express, because they are abrupt,
+    give missing values a side of their own, or name rare levels. A pinned gate reads its own column and is never
+    fitted. Pins take the spare columns from the last to the first."""
 
     def __init__(self, design: Design, practice: Practice, options: Options, rng: np.random.Generator) -> None:
         self.design, self.sample, self.rng = design, practice.sample, rng
@@ -41,7 +49,7 @@ class Bench:
         ]
         self.pins: list[Split] = []
         spare = PINS if any(self._inexpressible(i) for i in self.awkward) else 0
-        self.mixable = slice(spare, spare + design.width - 1)
+        self.mixable = slice(spare, -1)
         self.matrix = np.zeros((len(self.sample), spare + design.width), np.float32)
         self.matrix[:, spare:] = design.matrix(np.arange(len(self.sample)), self.sample.columns)
 
@@ -73,17 +81,27 @@ class Bench:
 
     def pin(self, split: Threshold | Category) -> Floats | None:
         """The plane that asks exactly this question; None once the spare columns are used up."""
+        column = self.mixable.start - 1 - [*self.pins, split].index(split)
+        if column < 0:
+            return None
         if split not in self.pins:
-            if len(self.pins) == self.mixable.start:
-                return None
             yes = goes_yes(split, self.sample.features, self.sample.columns, np.arange(len(self.sample)))
-            self.matrix[:, len(self.pins)] = np.where(yes, 1, -1)
-            self.term_prices[len(self.pins)] = 2 + self.price(split)
+            self.matrix[:, column], self.term_prices[column] = np.where(yes, 1, -1), 2 + self.price(split)
             self.pins.append(split)
-        return PIN_WEIGHT * (np.arange(self.matrix.shape[1]) == self.pins.index(split)).astype(np.float32)
+        plane = np.zeros(self.matrix.shape[1], np.float32)
+        plane[column] = PIN_WEIGHT
+        return plane
+
+    def with_room(self, sketch: Sketch, pins: int) -> Sketch:
+        """Make sure of spare columns for this many more pins, and widen a sketch to match."""
+        if more := max(0, len(self.pins) + pins - self.mixable.start):
+            self.matrix, self.mixable = _widened(self.matrix, more), slice(self.mixable.start + more, -1)
+            self.sparsity, self.term_prices = _widened(self.sparsity, more), _widened(self.term_prices, more)
+        more = self.matrix.shape[1] - sketch.planes.shape[1]
+        return replace(sketch, planes=_widened(sketch.planes, more), centres=_widened(sketch.centres, more))
 
     def split(self, plane: Floats) -> Split | bool:
-        pinned = np.flatnonzero(plane[: self.mixable.start])
+        pinned = np.flatnonzero(plane[: self.mixable.start][::-1])
         return self.pins[pinned[0]] if len(pinned) else self.design.split(plane[self.mixable.start :].astype(float))
 
     def gate_prices(self, sketch: Sketch) -> Floats:

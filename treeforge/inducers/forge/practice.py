@@ -61,7 +61,7 @@ def _neighbours(design: Design, relevance: Floats) -> Ints:
 
 
 def _blend(sample: Sample, own: Ints, other: Ints, rng: np.random.Generator) -> Floats:
-    """Numbers move some way towards the other row's. Categories and missing values are taken from one row or the other."""
+    """Numbers move some way towards the other row's. Categories and missing values come from either row."""
     a, b = sample.columns.take(own, axis=1), sample.columns.take(other, axis=1)
     share = np.zeros(a.shape)
     share[sample.usable] = rng.uniform(*REACH, (len(sample.usable), len(own)))

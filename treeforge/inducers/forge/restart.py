@@ -9,13 +9,13 @@ import numpy as np
 from treeforge.dataset import Floats, Mask
 from treeforge.inducers.forge import bench as prices
 from treeforge.inducers.forge.bench import Bench
+from treeforge.inducers.forge.carving import Carver
 from treeforge.inducers.forge.growth import grow
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.monitor import SEARCH_SHARE, Monitor
 from treeforge.search import gates
 from treeforge.search.bitsets import bucket
 
-FLOOR = 0.005  # of a row's likelihood, which bounds what one wrong label can cost
 RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows
 CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
@@ -48,7 +48,7 @@ class Restart:
         columns, spare = np.arange(width), bench.mixable.start
         free = (free | (columns == width - 1)) & (columns >= spare) & ~sketch.planes[:, :spare].any(1, keepdims=True)
         steps = int(steps * max(1, len(bench.sample) / (8 * gates.BLOCK)) ** STEP_POWER)
-        numbers: Any = np.array([prices.BEND, bench.ridge, FLOOR, RATE * rate], np.float32)
+        numbers: Any = np.array([prices.BEND, bench.ridge, prices.FLOOR, RATE * rate], np.float32)
         settings: Any = gates.Settings(bench.sparsity * np.float32(strength), *numbers, np.int32(steps))
         chunk = max(100, int(CHUNK_WORK / (gates.BLOCK * count * (4 * count + 2 * width))))
         planes = sketch.planes
@@ -113,6 +113,16 @@ class Restart:
                 break
             sketch, wanted = best.sketch, len(best.sketch) * 3 // 2
         return best
+
+    def carve(self, fitted: Fitted) -> Fitted:
+        """Add exceptions for as long as they lower the cost."""
+        carver = Carver(self.bench)
+        while not self.monitor.spent(SEARCH_SHARE) and (sketch := carver.carve(fitted.sketch, self.most_leaves)):
+            carved = self.refit(sketch, SHORT, 0.5)
+            if carved.cost >= fitted.cost:
+                return fitted._replace(sketch=self.bench.with_room(fitted.sketch, 0))
+            fitted = carved
+        return fitted
 
     def polish(self, fitted: Fitted) -> Sketch:
         """Settle the weights, drop terms that are not worth their price, and refit the rest with less penalty."""

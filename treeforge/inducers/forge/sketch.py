@@ -33,6 +33,11 @@ class Sketch:
         answers = (np.where(block @ self.planes.T > 0, np.float32(1), np.float32(-1)) for block in blocks)
         return np.concatenate([(part @ self.paths.T - depths).argmax(1) for part in answers])
 
+    def reach(self, matrix: Floats) -> Floats:
+        """[leaves, rows]: the chance of arriving, with gates read as soft."""
+        z = (self.planes @ matrix.T).clip(-30, 30)
+        return np.asarray(np.exp((self.paths > 0) @ z - abs(self.paths) @ np.log1p(np.exp(z))))
+
     def parents(self) -> tuple[Ints, Ints]:
         """The gate just above each leaf, and the side of it: 0 for yes, 1 for no."""
         gates = np.where(self.paths != 0, abs(self.paths).sum(0), np.inf).argmin(1)

@@ -9,6 +9,7 @@ from treeforge.dataset import Floats, Ints, Sample
 
 TREES = 24
 DEEPEST = 40
+EVENNESS = 1e3
 
 
 class Tests(NamedTuple):
@@ -51,7 +52,10 @@ class Forest:
         """Add a level. Rows come, and leave, sorted by node and then by class."""
         sample, count = self.sample, int(nodes[-1]) + 1
         shape = 1 + round(math.sqrt(len(sample.usable))), count
-        tests = Tests(self.rng.choice(sample.usable, shape), self.rng.uniform(-1, 1, shape).astype(np.float32))
+        leaning = self.importances[sample.usable] + 1e-9
+        leaning = leaning + leaning.mean() * (EVENNESS if len(self.levels) > 1 else 1e3)
+        features = self.rng.choice(sample.usable, shape, p=leaning / leaning.sum())
+        tests = Tests(features, self.rng.uniform(-1, 1, shape).astype(np.float32))
         x, starts = self._values(sample.columns, rows, tests, nodes), _starts(nodes)
         share = self.rng.random(shape, np.float32)
         thresholds = np.minimum.reduceat(x, starts, 1) * share + np.maximum.reduceat(x, starts, 1) * (1 - share)

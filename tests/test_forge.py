@@ -1,0 +1,126 @@
+import json
+import os
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import treeforge
+from builders import accuracy, dataset, mixed
+from conftest import PENGUINS, ROOT
+from treeforge.inducers.forge.sketch import Sketch
+from treeforge.search import gates
+
+
+def held_out(x, y, rows, **options):
+    model = treeforge.train(dataset(x[:rows], y[:rows]), **options)
+    return model, accuracy(model, dataset(x[rows:], y[rows:]))
+
+
+def diagonal(rows, seed=0):
+    x = np.random.default_rng(seed).normal(size=(rows, 4))
+    return x, (x[:, 0] + 2 * x[:, 1] > 0.5) + 2 * (x[:, 2] > 1)
+
+
+def test_the_kernel_equals_the_plain_loss_and_its_gradient():
+    rng, sketch = np.random.default_rng(0), Sketch.single_leaf(8)
+    for leaf, labels in (0, (0, 1)), (0, (2, 0)), (1, (1, 2)):
+        sketch = sketch.divided(leaf, rng.normal(size=8).astype("f"), np.zeros(8, "f"), labels)
+    x, y, weights = rng.normal(size=(256, 8)).astype("f"), rng.integers(3, size=256), rng.random(256)
+
+    def loss(planes):
+        yes = jax.nn.sigmoid(x @ planes.T)[:, None]
+        reach = jnp.where(sketch.paths > 0, yes, jnp.where(sketch.paths < 0, 1 - yes, 1)).prod(2)
+        return -jnp.log(((reach * (sketch.labels == y[:, None])).sum(1) + 0.01) / 1.01) @ weights
+
+    rows, tree = gates.lay_out(x, y, weights, 0), gates.Gates(sketch.planes, True, 0, sketch.paths, sketch.labels)
+    np.testing.assert_allclose(gates.gradient(tree, rows, 0, 0.01), jax.grad(loss)(sketch.planes), atol=2e-3)
+    assert gates.assess(tree, rows, 0.01).loss == pytest.approx(loss(sketch.planes), rel=1e-4)
+    np.testing.assert_allclose(sketch.reach(x).sum(0), 1, atol=1e-4)
+
+
+def test_data_of_similar_shape_compiles_nothing_new():
+    treeforge.train(dataset(*diagonal(200)))
+    compiled = gates._fit._cache_size()
+    for rows, columns in (150, 4), (333, 5), (601, 6):
+        x, y = diagonal(rows, rows)
+        treeforge.train(dataset(np.hstack([x, x**2])[:, :columns], y % 2))
+    assert gates._fit._cache_size() == compiled
+
+
+def test_finds_a_small_tree_with_plain_thresholds_where_they_do():
+    model, score = held_out(*diagonal(3000), 1000)
+    assert score > 0.98
+    assert model.n_leaves == 4
+    assert model.n_terms <= 5
+    assert "threshold" in {split.kind for split in model.splits}
+
+
+def test_units_constants_and_copies_change_nothing():
+    x, y = diagonal(1300)
+    variants = x, x * [1e-6, 1e6, -3, 1] + [0, 0, 1e3, -7], np.column_stack([x, np.ones(len(x)), x[:, 1]])
+    scores = [held_out(variant, y, 300)[1] for variant in variants]
+    assert scores[2] == scores[0] > 0.95
+    assert scores[1] == pytest.approx(scores[0], abs=0.015)
+
+
+def test_outliers_heavy_tails_and_noise_cost_little():
+    (x, y), rng = diagonal(1400), np.random.default_rng(1)
+    spoiled = x.copy()
+    spoiled[[3, 50, 200], [0, 1, 2]] = 1e9, -1e7, 1e12
+    assert held_out(spoiled, y, 400)[1] > 0.95
+    assert held_out(np.column_stack([x[:, :2], np.exp(4 * x[:, 2])]), y, 400)[1] > 0.95
+    assert held_out(np.hstack([x, rng.normal(size=(1400, 20))]), y, 400)[1] > 0.93
+
+
+@pytest.mark.parametrize(("columns", "cells"), [(2, 2), (3, 2), (2, 3), (2, 4)])
+def test_parity_and_checkerboards(columns, cells):
+    x = np.random.default_rng(0).uniform(0, cells, (3500, columns + 1))
+    assert held_out(x, x[:, :columns].astype(int).sum(1) % 2, 1500)[1] > 0.9
+
+
+def test_a_narrow_exception_to_a_noisy_trend_gets_its_leaf():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(24_000, 3)), rng.integers(100, size=24_000)])
+    y = (x[:, :3].sum(1) + rng.logistic(size=24_000) > 2) | np.isin(x[:, 3], [40, 41, 42])
+    model, _ = held_out(x, y, 20_000)
+    assert treeforge.predict(model, np.array([[-1, -1, -1, code] for code in (39, 40, 42, 43)])).tolist() == [
+        0,
+        1,
+        1,
+        0,
+    ]
+
+
+def test_a_rare_class_gets_a_leaf():
+    x, y = diagonal(5000)
+    y[np.argsort(x[:, 3])[:8]] = 9
+    assert 9 in treeforge.predict(treeforge.train(dataset(x, y)), x)
+
+
+def test_several_devices_give_as_good_a_tree():
+    script = """
+import jax, treeforge, builders
+assert jax.device_count() == 4
+for method, options in [("forge", {"restarts": 4}), ("de-odt", {"generations": 30}), ("oc1-de", {"generations": 30}),
+                        ("gp", {"generations": 200})]:
+    print(builders.accuracy(treeforge.train(builders.mixed(0), method, **options), builders.mixed(1, 2000)))
+"""
+    flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4", "JAX_PLATFORMS": "cpu"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | flags, cwd=ROOT / "tests")
+    scores = list(map(float, printed.split()))
+    assert scores[0] == accuracy(treeforge.train(mixed(0), restarts=4), mixed(1, 2000))
+    assert min(scores) > 0.9
+
+
+def test_frontier_lists_draws_and_saves(cli, tmp_path):
+    arguments = "--folds", 3, "--jobs", 1, "--json", "--plot", "f.svg", "--save", 2, "-o", "two.json"
+    points = json.loads(cli("frontier", PENGUINS, *arguments).stdout)
+    assert [point["max_leaves"] for point in points[:2]] == [2, 3]
+    assert points[0]["accuracy"] < 0.8 < 0.95 < points[1]["accuracy"]
+    assert points[-1]["leaves"] < points[-1]["max_leaves"]
+    assert treeforge.load("two.json").n_leaves == 2
+    assert "cap 2" in (tmp_path / "f.svg").read_text()

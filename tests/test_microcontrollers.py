@@ -1,0 +1,124 @@
+"""The C export on a simulated Cortex-M3 and ATmega328P."""
+
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import treeforge
+from builders import any_model, needs
+from conftest import PENGUINS, ROOT
+from treeforge import artifacts
+from treeforge.trees.probes import probe_columns
+from treeforge.trees.routing import find_leaves, labels_at
+
+MAIN = """\
+#include <string.h>
+#include "tree.h"
+{platform}
+static const unsigned long rows[][TREE_N_FEATURES] FLASH = {{{rows}}};
+
+int main(void)
+{{
+    for (unsigned r = 0; r < sizeof rows / sizeof *rows; r++) {{
+        float raw[TREE_N_FEATURES];
+        {element} x[TREE_N_FEATURES];
+        COPY(raw, rows[r], sizeof raw);
+        {reading}
+        put('<'); put((char)('A' + tree_leaf(x))); put((char)('a' + tree_predict(x))); put('\\n');
+    }}
+    stop();
+}}
+"""
+CORTEX_M = """\
+#define FLASH
+#define COPY memcpy
+static void call(int number, const void *argument)
+{
+    register int r0 __asm("r0") = number;
+    register const void *r1 __asm("r1") = argument;
+    __asm volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
+}
+static void put(char c) { call(3, &c); }
+static void stop(void) { call(0x18, (void *)0x20026); }
+int main(void);
+__attribute__((section(".vectors"), used)) static void *const vectors[] = {(void *)0x20008000, main};
+"""
+AVR = """\
+#include <avr/io.h>
+#include <avr/pgmspace.h>
+#define FLASH PROGMEM
+#define COPY memcpy_P
+static void put(char c) { UCSR0B = 1 << TXEN0; while (!(UCSR0A & 1 << UDRE0)); UDR0 = c; }
+static void stop(void) { put(' '); put(' '); SMCR = 1; __asm volatile("cli \\n sleep"); }
+"""
+ARM_GCC = "arm-none-eabi-gcc -mcpu=cortex-m3 -mthumb -Os -Wall -Wextra -Werror"
+AVR_GCC = "avr-gcc -std=c99 -mmcu=atmega328p -Os -Wall -Wextra -Werror"
+
+
+def shell(folder, command):
+    result = subprocess.run(command, shell=True, cwd=folder, text=True, capture_output=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    return result.stdout + result.stderr
+
+
+def check(model, folder, platform, command):
+    columns = probe_columns(model)
+    columns = columns[:, np.random.default_rng(0).permutation(np.arange(1900, columns.shape[1]))[:1000]]
+    (folder / "tree.h").write_text(header := treeforge.export(model, "c", "tree"))
+    bits = artifacts.c_rows(model, columns).view(np.uint32)
+    rows = ",\n".join("{" + ", ".join(f"{word}ul" for word in row) + "}" for row in bits)
+    element, reading = "int16_t" if model.quantized else "float", artifacts.c_reading(model, header, "tree")
+    (folder / "main.c").write_text(MAIN.format(platform=platform, rows=rows, element=element, reading=reading))
+    leaves = find_leaves(model, columns)
+    numbers = np.searchsorted(list(model.leaves), leaves)
+    expected = [chr(65 + n) + chr(97 + k) for n, k in zip(numbers, labels_at(model, leaves), strict=True)]
+    assert len(set(expected)) > 3
+    assert re.findall("<([A-Z][a-z])", shell(folder, command)) == expected
+
+
+@needs("arm-none-eabi-gcc", "qemu-system-arm")
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("quantized", [False, True])
+def test_cortex_m(tmp_path, seed, quantized):
+    link = "-nostartfiles -e main -Wl,--section-start=.vectors=0,-Ttext=0x100"
+    machine = "qemu-system-arm -M lm3s6965evb -display none -monitor none -serial none -nic none -semihosting"
+    model = any_model(seed, 12, ("linear", "category"), quantized)
+    check(model, tmp_path, CORTEX_M, f"{ARM_GCC} {link} main.c -o main.elf && {machine} -kernel main.elf")
+
+
+@needs("avr-gcc", "simavr")
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("quantized", [False, True])
+def test_atmega(tmp_path, seed, quantized):
+    model = any_model(seed, 12, ("linear", "category") if quantized else ("category",), quantized)
+    check(model, tmp_path, AVR, f"{AVR_GCC} main.c -o main.elf && simavr -m atmega328p -f 16000000 main.elf")
+
+
+@needs("avr-gcc")
+def test_float_sums_are_refused_where_double_is_short(tmp_path):
+    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, ("linear",), False), "c"))
+    assert "treeforge quantize" in shell(tmp_path, f"! {AVR_GCC} -c tree.c")
+
+
+@needs("arm-none-eabi-gcc")
+def test_integer_code_calls_nothing(tmp_path):
+    uses = "int use(const int16_t *x, uint16_t *out) { model_predict_proba(x, out); return model_predict(x); }"
+    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, ("linear", "category"), True), "c") + uses)
+    assert shell(tmp_path, f"{ARM_GCC} -O0 -c tree.c && arm-none-eabi-nm -u tree.o") == ""
+
+
+@needs("avr-g++", "simavr")
+def test_the_arduino_sketch(cli, tmp_path):
+    """A small stand-in for the Arduino core sends Serial to the simulator's port."""
+    cli("train", PENGUINS)
+    cli("quantize", "model.json", "--data", PENGUINS, "-o", "small.json")
+    cli("export", "small.json", "-o", "penguins.h")
+    core = "struct { void begin(long) {} void println(const char *s) { while (*s) put(*s++); put('\\n'); } } Serial;"
+    sketch = (ROOT / "examples" / "arduino" / "arduino.ino").read_text()
+    (tmp_path / "main.cpp").write_text(
+        f"{AVR}{core}\nvoid delay(long) {{}}\n{sketch}int main() {{ setup(); loop(); stop(); }}"
+    )
+    run = "avr-g++ -std=gnu++11 -mmcu=atmega328p -Os main.cpp -o main.elf && simavr -m atmega328p -f 16000000 main.elf"
+    assert "Gentoo" in shell(tmp_path, run)

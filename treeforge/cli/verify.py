@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from treeforge.cli.groups import FORMAT, Given, with_groups
+from treeforge.cli.output import ModelPath, aligned
+from treeforge.cli.rows import batches
+from treeforge.files import load
+from treeforge.verification import Difference, verify_columns
+from treeforge_exporters import wording
+from treeforge_schemas import counted, digest
+from treeforge_schemas.errors import visible
+
+
+def describe(difference: Difference) -> str:
+    def cell(value: Any) -> str:
+        if value is None or value != value:
+            return "(missing)"
+        return wording.number(value) if isinstance(value, float) else visible(value)
+
+    def answer(label: Any, chances: list[float]) -> str:
+        shown = "an unknown class" if label is None else visible(label)
+        return f"{shown}, with probabilities {', '.join(f'{chance:.7g}' for chance in chances)}"
+
+    row = aligned([[f"  {visible(name)}", cell(value)] for name, value in difference.row.items()], 2)
+    return f"{row}\nThe model says {answer(*difference.expected)}.\nThe file says  {answer(*difference.found)}."
+
+
+@with_groups(form=FORMAT)
+def command(
+    model: ModelPath,
+    artifact: Annotated[Path, typer.Argument(metavar="ARTIFACT", help="A C, Python, JS or ONNX export. It is run.")],
+    *,
+    data: Annotated[Path | None, typer.Option(help="Also try the rows of this table.")] = None,
+    cc: Annotated[str, typer.Option(help="The C compiler.")] = "cc",
+    cflags: Annotated[str, typer.Option(help="Its flags.")] = "-O2",
+    form: Given,
+) -> None:
+    """Check that an exported file answers as the model does. Exits with 1 if it does not."""
+    tree = load(model)
+    given = [columns for _, columns in batches(tree, data, form)] if data else []
+    verdict = verify_columns(tree, artifact, given, cc, cflags)
+    if verdict.other_hash:
+        print(f"{artifact} comes from another model: its hash is {verdict.other_hash}, not {digest(tree)}.")
+    if verdict.example:
+        print(f"{artifact} differs from {model} on {verdict.differing:,} of {counted(verdict.rows, 'row')}, such as:")
+        print(describe(verdict.example))
+    elif verdict.rows:
+        reached = f"{verdict.leaves_reached:,} of {counted(tree.n_leaves, 'leaf', 'leaves')}"
+        print(f"{artifact} agrees with {model} on {counted(verdict.rows, 'row')}, which reach {reached}.")
+    raise typer.Exit(0 if verdict else 1)
