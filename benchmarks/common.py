@@ -5,8 +5,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.tree import DecisionTreeClassifier
 
 import treeforge
+from treeforge.evaluation.folds import stratified
+from treeforge.trees.routing import find_leaves, labels_at
 
 PAPER_SETS = [
     *("glass", "diabetes", "balance-scale", "heart-statlog", "iris", "australian", "ionosphere", "wine", "sonar"),
@@ -30,6 +34,31 @@ def find(folder, name):
 
 def load(folder, name):
     return treeforge.read_dataset(find(folder, name))
+
+
+def first_fold(data, seed=0):
+    """Training and test rows: the first of five stratified folds."""
+    return tuple(map(data.take, stratified(data.labels, 5, seed)[0]))
+
+
+def accuracy(model, data):
+    return float(np.mean(labels_at(model, find_leaves(model, data.columns_for(model))) == data.labels))
+
+
+def pruned_cart(train):
+    """scikit-learn's best tree: pruned by five-fold cross-validation."""
+    grid = {"ccp_alpha": np.geomspace(3e-3, 1e-4, 6)}
+    search = GridSearchCV(DecisionTreeClassifier(random_state=0), grid, cv=stratified(train.labels, 5, 0), n_jobs=-1)
+    return search.fit(train.columns.T, train.labels).best_estimator_
+
+
+def smallest_rival(train, margin=0.003):
+    """forge at the lowest cap that beats that tree on rows held out of the training rows."""
+    inner, held = first_fold(train)
+    wanted = pruned_cart(inner).score(held.columns.T, held.labels) + margin
+    caps = sorted({len(train.classes) + extra for extra in (0, 1, 2, 3, 4, 6, 8, 12, 16)})
+    cap = next((cap for cap in caps if accuracy(treeforge.train(inner, max_leaves=cap), held) >= wanted), caps[-1])
+    return treeforge.train(train, max_leaves=cap)
 
 
 def best_time(function, repeats=5):

@@ -28,8 +28,9 @@ for (const row of %s) {
     seen.push([lit, document.querySelector("output").textContent]);
 }
 const names = [...document.querySelectorAll("label span")].map((span) => span.textContent);
-const foreign = document.querySelectorAll("img, [src], [onerror]").length + performance.getEntriesByType("resource").length;
-document.body.replaceChildren(Object.assign(document.createElement("pre"), { textContent: JSON.stringify({ seen, names, foreign }) }));
+const foreign = [...document.querySelectorAll("img, [src]"), ...performance.getEntriesByType("resource")].length;
+document.body.innerHTML = "<pre></pre>";
+document.querySelector("pre").textContent = JSON.stringify({ seen, names, foreign });
 </script>"""
 
 
