@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("seeded", derandomize=True, phases=[Phase.generate], deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
 

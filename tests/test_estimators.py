@@ -99,3 +99,9 @@ def test_from_sklearn_agrees_on_and_beside_every_threshold(missing):
     rows = rows[~(abs(rows) > 1e30).any(axis=1)]  # scikit-learn refuses these
     assert (treeforge.apply(model, rows) == tree.apply(rows)).all()
     assert (treeforge.predict(model, rows) == tree.predict(rows)).all()
+
+
+def test_padded_strings_mean_the_same_to_the_estimator_and_its_export():
+    x, y, exported = pd.DataFrame({"colour": [" red", " blue"] * 10}), [0, 1] * 10, {}
+    exec(treeforge.export(ForgeClassifier().fit(x, y).model_, "python"), exported)
+    assert [exported["predict"](row) for row in x.to_dict("records")] == y

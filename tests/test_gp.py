@@ -73,7 +73,7 @@ def test_the_heuristic_picks_the_most_used_and_wrong_node(labels, weakest):
     genome = genome_for(data)
     above = {test.threshold: number for number, test in enumerate(genome.tests)}
     tree = genome.encode([(above[5.5], 0), (above[7.5], 0), (-1, 2), (-1, 1), (-1, 0)])
-    judged = genetic.Search(True, False, False, True).judge(genome.problem(np.random.default_rng(0)), tree[None])
+    judged = jax.jit(genetic.Search(True, False, False, True).judge)(genome.problem(np.random.default_rng(0)), tree[None])
     assert judged.weakest.tolist() == [weakest]
 
 
@@ -85,7 +85,7 @@ def test_offspring_are_valid_trees_within_the_caps(heuristic):
         genome = genome_for(mixed(seed, 100), max_leaves=leaves, max_depth=depth, mutation_rate=0.7, size_penalty=0)
         rng = np.random.default_rng(seed)
         problem, sizes = genome.problem(rng), set()
-        population = search.judge(problem, np.stack([genome.random(rng) for _ in range(30)]))
+        population = jax.jit(search.judge)(problem, np.stack([genome.random(rng) for _ in range(30)]))
         for generation in range(1, 25):
             best, population = population.fitness.max(), step(problem, population, np.int32(generation))[0]
             assert population.fitness.max() >= best

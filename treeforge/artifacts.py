@@ -21,7 +21,7 @@ from treeforge_exporters.c_integer import CERTAIN, IntegerC
 from treeforge_schemas import CategoricalFeature, Model, TreeforgeError, int16, limits
 from treeforge_schemas.errors import visible
 
-UNSEEN = "\u00a0unseen"  # the reader trims such spaces, so no level starts with one
+UNSEEN = "(a value unseen in training)"
 
 C_HARNESS = """\
 #include <stdio.h>

@@ -102,6 +102,8 @@ def _options(split: Threshold | Linear, new: list[Feature]) -> list[Split]:
         whole = np.round(factor * weights).astype(np.float32)
         errors = whole - factor * weights
         cut = to_float32(np.clip(np.floor(factor * threshold + errors @ centres), -2.147e9, 2.147e9))
+        if (common := math.gcd(*map(int, whole))) > 1:
+            whole, cut = whole / common, cut // common
         terms = [t.model_copy(update={"weight": w}) for t, w in zip(split.terms, whole.tolist(), strict=True) if w]
         close = np.linalg.norm(errors * spreads) <= PRECISION * factor * np.linalg.norm(weights * spreads)
         if terms and (close or factor == most) and fits_integers(option := Linear(terms=terms, threshold=cut)):

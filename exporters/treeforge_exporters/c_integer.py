@@ -50,7 +50,7 @@ static inline int16_t {name}_saturate(int32_t code)
 
 /* Otherwise write x[COLUMN] = {name}_code_column(reading). These macros evaluate the reading several times,
    and give {self.missing} for NaN. They alone need more than integer arithmetic, and only where you use them. */
-#define {prefix}_ROUND(u) ((int32_t)(u) + ((u) - (int32_t)(u) >= 0.5f) - ((u) - (int32_t)(u) < -0.5f))
+#define {prefix}_ROUND(u) ((u) >= 0 ? ((int32_t)((u) * 2.0f) + 1) / 2 : -(((int32_t)((u) * -1.9999999f) + 1) / 2))
 #define {prefix}_CODE(u, zero) ((u) != (u) ? (int16_t){self.missing} \\
     : {name}_saturate((u) > 1e9f ? INT32_MAX : (u) < -1e9f ? -INT32_MAX : {prefix}_ROUND(u) - (int32_t)(zero)))
 {scales}"""

@@ -126,7 +126,7 @@ def question(model: Model, split: Split, answer: bool = True) -> list[str]:
 def answer(model: Model, split: Split, side: str) -> str:
     """An edge's label. It names missing values where they part ways with their stand-in."""
     if isinstance(split, Threshold) and split.missing == side:
-        stand_in_says_yes = wording.numeric(model, split.feature).fill > split.threshold
+        stand_in_says_yes = numeric(model, split.feature).fill > split.threshold
         if stand_in_says_yes != (side == "yes"):
             return f"{side}, or missing"
     return side

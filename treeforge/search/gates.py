@@ -30,6 +30,7 @@ class Gates(NamedTuple):
     planes: Float[Array, "gates width"]
     free: Bool[Array, "gates width"]  # the weights that may change
     centres: Float[Array, "gates width"]  # each gate turns about this point, which decouples its weights from its bias
+    scales: Float[Array, "gates width"]  # each column's spread at each gate, the unit of its steps and penalty
     paths: Float[Array, "leaves gates"]  # 1 or -1 where the leaf lies on the gate's yes or no side
     labels: Int[Array, " leaves"]
 
@@ -77,15 +78,17 @@ def descend(gates: Gates, rows: Rows, settings: Settings, start: Array, stop: Ar
     """Steps `start` to `stop` of a schedule whose rate falls to zero."""
     bias = jnp.arange(gates.planes.shape[1]) == gates.planes.shape[1] - 1
 
+    scales = gates.scales
+
     def step(t: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         old, mean, square = state
         slope = gradient(gates._replace(planes=old), rows, t % rows.blocks, settings.floor) * rows.blocks
-        slope += jnp.where(bias, 0, settings.ridge * old - slope[:, -1:] * gates.centres)
+        slope += jnp.where(bias, 0, settings.ridge * old * scales**2 - slope[:, -1:] * gates.centres)
         mean, square, age = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2, (t - start + 1).astype("float32")
         rate = settings.rate * jnp.minimum(age / WARM_UP, 1) * (1 - t / settings.steps).astype("float32")
-        rate = rate / (jnp.sqrt(square / (1 - 0.99**age)) + 0.1)
+        rate = rate / (jnp.sqrt(square / (1 - 0.99**age)) + 0.1 * scales) / scales
         new = old - rate * mean / (1 - 0.9**age)
-        pull = rate * settings.sparsity / (1 + abs(old) / settings.bend)
+        pull = rate * settings.sparsity * scales / (1 + abs(old) * scales / settings.bend)
         new = jnp.where(gates.free, jnp.sign(new) * jnp.maximum(abs(new) - pull, 0), old)
         turned = jnp.where(bias, 0, (new - old) * gates.centres).sum(1, keepdims=True)
         return new - bias * turned, mean, square
@@ -145,7 +148,8 @@ def fit(gates: Gates, rows: Rows, settings: Settings, start: int, stop: int) -> 
     (count, used), width = gates.planes.shape, rows.matrix.shape[1]
     size = max(8, bucket(count + 1, 1 if count < 64 else 2))
     planes, free, centres = (_padded(part, size, width) for part in gates[:3])
-    padded = Gates(planes, free, centres, _padded(gates.paths, size, size), _padded(gates.labels, size, value=-1))
+    scales, paths = _padded(gates.scales, size, width, value=1), _padded(gates.paths, size, size)
+    padded = Gates(planes, free, centres, scales, paths, _padded(gates.labels, size, value=-1))
     settings = settings._replace(sparsity=_padded(settings.sparsity, width))
     planes, found = _fit(padded, rows, settings, np.int32(start), np.int32(stop))
     planes, first, second = (np.asarray(part)[-count:, -used:] for part in (planes, found.first, found.second))

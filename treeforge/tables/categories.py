@@ -25,9 +25,12 @@ class Categories(NamedTuple):
 
 
 def read_categories(table: Table, index: int, real: Collection[Any] = ()) -> Categories:
-    """A cell in `real` is a level even if it looks like a missing mark."""
+    """A cell in `real` is a level even if it looks like a missing mark.
+
+    Stored strings keep their padding, because an application will hand the same strings to an export.
+    """
     marks = {"", *table.format.missing} if table.typed else set(table.format.marks)
-    encoded = as_text(table.columns[index]).combine_chunks().dictionary_encode()
+    encoded = as_text(table.columns[index], trim=not table.typed).combine_chunks().dictionary_encode()
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     texts = encoded.dictionary.take(order).to_pylist()
     kept = np.array([text not in marks or text in real for text in texts], bool)

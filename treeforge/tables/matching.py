@@ -58,6 +58,8 @@ def columns_for(table: Table, model: Model, unseen: Counter[str] | None = None) 
 def _codes(table: Table, index: int, found: Categories, codes: dict[Any, int]) -> list[float]:
     """Text matches a level exactly, and stored numbers and booleans match by value. So do TRUE and 1.0 as text."""
     stored = numbers.is_numeric(table.columns[index])
+    if not table.typed:  # its cells have been trimmed
+        codes = {key.strip(): code for key, code in codes.items() if isinstance(key, str)} | codes
 
     def value(text: str) -> Any:
         if text.lower() in ("true", "false"):

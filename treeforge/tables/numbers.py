@@ -48,15 +48,15 @@ def is_numeric(column: Column) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
 
 
-def as_text(column: Column) -> Column:
-    """Trimmed text. Whole floats lose their `.0`, and booleans are spelled as Python spells them."""
+def as_text(column: Column, trim: bool = True) -> Column:
+    """Whole floats lose their `.0`, and booleans are spelled as Python spells them."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type) if column.type.value_type != pa.string_view() else _viewed(column)
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    return pc.utf8_trim_whitespace(column.cast(pa.string()))
+    return pc.utf8_trim_whitespace(column.cast(pa.string())) if trim else column.cast(pa.string())
 
 
 def _viewed(column: Column) -> Column:

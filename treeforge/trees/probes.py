@@ -94,9 +94,9 @@ def _whole_edges(split: Split, features: list[Feature], *seeds: Floats) -> Itera
         )
         everyone = np.arange(len(shifts))
         rest = total(terms_of(split), features, _changed(rows, solved.feature, 0), everyone)
-        exact = (split.threshold + 0.5 - rest) / solved.weight
+        exact = np.nan_to_num((split.threshold + 0.5 - rest) / solved.weight)
         for whole in (np.floor(exact), np.ceil(exact)):
-            best = [np.nan_to_num(abs(whole - exact) + (abs(whole) > int16.MOST), nan=2).argmin()]
+            best = [(abs(whole - exact) + (abs(whole) > int16.MOST)).argmin()]
             yield _changed(rows[:, best], solved.feature, whole[best].clip(-int16.MOST, int16.MOST))
 
 

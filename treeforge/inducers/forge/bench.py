@@ -24,8 +24,11 @@ TERM_PRICE = 0.3
 SPARSITY = 0.5
 BEND = 2.0
 RIDGE = 0.02
+SCALE_ROWS = 512
+LEAST_VAR = 0.01
+LOCAL = 0.5
 GROW = 0.25
-ADAPT = 0.0
+RELEVANT = 0.25
 LEAST = 0.25
 
 
@@ -60,7 +63,7 @@ class Bench:
         self.ridge = RIDGE / scale**2
         self.owners = np.array([axis.term.feature for axis in design.axes])
         self.sparsity, self.term_prices = np.zeros((2, self.matrix.shape[1]), np.float32)
-        self.sparsity[self.mixable] = SPARSITY * scale * practice.relevance[self.owners].clip(0.05, 2) ** -ADAPT
+        self.sparsity[self.mixable] = SPARSITY * scale * (practice.relevance[self.owners] / RELEVANT).clip(0.1, 1) ** -0.5
         self.term_prices[self.mixable] = TERM_PRICE * scale**2
 
     def _inexpressible(self, index: int) -> bool:
@@ -104,8 +107,18 @@ class Bench:
         pinned = np.flatnonzero(plane[: self.mixable.start][::-1])
         return self.pins[pinned[0]] if len(pinned) else self.design.split(plane[self.mixable.start :].astype(float))
 
+    def scales(self, sketch: Sketch) -> Floats:
+        """[gates, width]: each column's spread among the rows that reach each gate, if below its spread overall."""
+        x = self.matrix[:SCALE_ROWS].clip(-4, 4)
+        reaching = abs(sketch.paths)[sketch.route(self.matrix[:SCALE_ROWS])].T
+        reaching /= reaching.sum(1, keepdims=True) + 1e-9
+        scales = np.ones_like(sketch.planes)
+        local = (reaching @ x**2 - (reaching @ x) ** 2 + LEAST_VAR) / (x.var(0) + LEAST_VAR)
+        scales[:, self.mixable] = local[:, self.mixable].clip(1e-3, 1) ** LOCAL
+        return scales
+
     def gate_prices(self, sketch: Sketch) -> Floats:
-        sizes = abs(sketch.planes)
+        sizes = abs(sketch.planes) * self.scales(sketch)
         prices = np.log1p(sizes / BEND) @ (BEND * self.sparsity) + (sizes > 0) @ self.term_prices
         return prices + self.ridge / 2 * (sizes[:, self.mixable] ** 2).sum(1)  # type: ignore[no-any-return]
 

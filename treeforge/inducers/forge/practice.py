@@ -16,7 +16,6 @@ MOST_CELLS = 1 << 25
 BLENDED_SHARE = 0.7  # of the weight
 NEIGHBOURS = 5
 REACH = (-0.3, 0.8)  # how far each value moves towards its neighbour's
-LEAST_MASS = 0
 FOCUS = 0.5
 
 
@@ -40,7 +39,6 @@ def practice_for(design: Design, rng: np.random.Generator) -> Practice:
     share = min(BLENDED_SHARE, len(own) / FILLED)
     weights = sample.multiplicity[own] * _class_weights(sample)[labels]
     weights = np.append((1 - share) * sample.weights, share * weights * sample.weights.sum() / weights.sum())
-    weights *= max(1, LEAST_MASS * sample.n_classes / weights.sum())
     order = rng.permutation(FILLED)
     columns, labels = np.hstack([sample.columns, blends]).take(order, axis=1), np.append(sample.labels, labels)[order]
     filled = replace(sample, columns=columns, labels=labels, multiplicity=weights[order], weights=weights[order])

@@ -54,7 +54,7 @@ class Restart:
         planes = sketch.planes
         for start in range(0, steps, chunk):
             stop = start if self.monitor.spent() else min(start + chunk, steps)
-            given: Any = planes, free, sketch.centres, sketch.paths, sketch.labels
+            given: Any = planes, free, sketch.centres, bench.scales(sketch), sketch.paths, sketch.labels
             planes, found = gates.fit(gates.Gates(*given), self._rows, settings, start, stop)
             if stop == start:
                 break

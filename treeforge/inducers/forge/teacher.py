@@ -9,7 +9,7 @@ from treeforge.dataset import Floats, Ints, Sample
 
 TREES = 24
 DEEPEST = 40
-EVENNESS = 1e3
+EVENNESS = 0.3  # below the top levels, a column is tried in proportion to its importance plus this share of the mean
 
 
 class Tests(NamedTuple):
