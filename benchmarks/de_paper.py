@@ -16,7 +16,10 @@ if __name__ == "__main__":
         arguments.add_argument(name, type=Path)
     given = arguments.parse_args()
     results = pd.DataFrame(json.loads(given.comparison.read_text())["results"])
-    for title, measure, factor, path in ("accuracy, %", "accuracy", 100, given.accuracies), ("leaves", "leaves", 1, given.leaves):
+    for title, measure, factor, path in (
+        ("accuracy, %", "accuracy", 100, given.accuracies),
+        ("leaves", "leaves", 1, given.leaves),
+    ):
         ours = factor * results.pivot_table(measure, "data", "method", sort=False)
         table = pd.read_csv(path, index_col=0)[["OC1-DE", "DE-ODT"]].add_suffix(", published").join(ours)
         header(title, *table.columns)

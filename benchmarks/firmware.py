@@ -74,8 +74,18 @@ def programs(train, test):
     for method in ("inline", "loadable"):
         source = emlearn.convert(whole, method=method, dtype="int16_t").save(name="tree")
         text = program(source, "int16_t", f"return tree_predict(x, {width});")
-        yield f"emlearn, int16 {method}", whole.get_n_leaves(), text, (x * unit).round().clip(-32767, 32767).astype(np.int16)
-    yield "treeforge, float", model.n_leaves, program(treeforge.export(model, "c"), "float", "return model_predict(x);"), x
+        yield (
+            f"emlearn, int16 {method}",
+            whole.get_n_leaves(),
+            text,
+            (x * unit).round().clip(-32767, 32767).astype(np.int16),
+        )
+    yield (
+        "treeforge, float",
+        model.n_leaves,
+        program(treeforge.export(model, "c"), "float", "return model_predict(x);"),
+        x,
+    )
     text = program(treeforge.export(small, "c"), "int16_t", "return model_predict(x);")
     yield "treeforge, int16", small.n_leaves, text, coded(small, test.columns).T.astype(np.int16)
 
@@ -86,7 +96,9 @@ def quantizing_cost(folder):
         train, test = first_fold(load(folder, name))
         model = treeforge.train(train)
         losses.append(100 * (accuracy(model, test) - accuracy(treeforge.quantize(model, train.columns.T), test)))
-    print(f"\nQuantizing costs {np.mean(losses):.3f} points on average over the 20 sets, and {max(losses):.3f} at most.")
+    print(
+        f"\nQuantizing costs {np.mean(losses):.3f} points on average over the 20 sets, and {max(losses):.3f} at most."
+    )
 
 
 if __name__ == "__main__":

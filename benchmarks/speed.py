@@ -74,12 +74,17 @@ def start_up(folder):
     load_iris(as_frame=True).frame.to_csv("iris.csv", index=False)
     peer, train = best_time(process(sys.executable, "-c", PEER_SCRIPT, "iris.csv")), ("treeforge", "train")
     empty = min(once(process(*train, "iris.csv", cache=f"empty{k}")) for k in range(3))
-    report("`train` on iris, warm cache", "pandas and a scikit-learn tree", best_time(process(*train, "iris.csv")), peer)
+    report(
+        "`train` on iris, warm cache", "pandas and a scikit-learn tree", best_time(process(*train, "iris.csv")), peer
+    )
     report("the same, empty cache", "the same", empty, peer)
     path = written(400, 11, 2)
     peer = best_time(process(sys.executable, "-c", PEER_SCRIPT, path), 2)
     report("the same, 400 x 11, a shape new to the cache", "the same", once(process(*train, path)), peer)
-    export, peer = process("treeforge", "export", "model.json", "--to", "c"), process(sys.executable, "-c", "import sklearn.tree")
+    export, peer = (
+        process("treeforge", "export", "model.json", "--to", "c"),
+        process(sys.executable, "-c", "import sklearn.tree"),
+    )
     report("`export --to c`", "`import sklearn.tree`", best_time(export), best_time(peer))
 
 
@@ -129,7 +134,9 @@ def prediction(folder):
         x = test.columns.T[np.random.default_rng(0).integers(len(test.labels), size=1_000_000)]
         note = f"{model.n_leaves} leaves and {model.n_terms} terms, against {tree.get_n_leaves()} leaves"
         for rows, repeats in (1_000_000, 3), (1, 500):
-            timings = (best_time(partial(f, x[:rows]), repeats) for f in (partial(treeforge.predict, model), tree.predict))
+            timings = (
+                best_time(partial(f, x[:rows]), repeats) for f in (partial(treeforge.predict, model), tree.predict)
+            )
             report(f"`predict`, {name}, {rows:,} rows", "pruned scikit-learn tree", *timings, note * (rows > 1))
         graphs = treeforge.export(model, "onnx"), to_onnx(tree, x[:1], options={"zipmap": False}).SerializeToString()
         sessions = [onnxruntime.InferenceSession(graph) for graph in graphs]

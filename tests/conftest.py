@@ -9,7 +9,9 @@ from hypothesis import HealthCheck, Phase, settings
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
 
-settings.register_profile("seeded", derandomize=True, phases=[Phase.generate], deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, phases=[Phase.generate], deadline=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 

@@ -9,8 +9,14 @@ from conftest import PENGUINS
 from treeforge.dataset import prepare
 from treeforge.inducers import gp
 from treeforge.search import genetic
-from treeforge.search.genetic import LABEL, SIZE, TEST
 from treeforge.trees.routing import goes_yes
+
+
+TEST, LABEL, SIZE, UP, DEPTH = range(5)
+
+
+def judge(search, problem, trees):
+    return jax.jit(search.judge)(problem, genetic.Tree(*np.transpose(trees, (2, 0, 1))))
 
 
 def genome_for(data, **options):
@@ -50,7 +56,7 @@ def slow_judge(genome, tree, search):
 def test_compiled_scoring_equals_the_slow_walk(flags):
     genome, rng, search = genome_for(mixed(0, 100)), np.random.default_rng(0), genetic.Search(True, *flags)
     trees = np.stack([genome.random(rng) for _ in range(12)])
-    judged = jax.jit(search.judge)(genome.problem(rng), trees)
+    judged = judge(search, genome.problem(rng), trees)
     for tree, fitness, weakest in zip(trees, judged.fitness, judged.weakest, strict=True):
         expected, weakness = slow_judge(genome, tree, search)
         assert fitness == pytest.approx(expected, abs=1e-5)
@@ -73,27 +79,27 @@ def test_the_heuristic_picks_the_most_used_and_wrong_node(labels, weakest):
     genome = genome_for(data)
     above = {test.threshold: number for number, test in enumerate(genome.tests)}
     tree = genome.encode([(above[5.5], 0), (above[7.5], 0), (-1, 2), (-1, 1), (-1, 0)])
-    judged = jax.jit(genetic.Search(True, False, False, True).judge)(genome.problem(np.random.default_rng(0)), tree[None])
+    judged = judge(genetic.Search(True, False, False, True), genome.problem(np.random.default_rng(0)), tree[None])
     assert judged.weakest.tolist() == [weakest]
 
 
 @pytest.mark.parametrize("heuristic", [False, True])
 def test_offspring_are_valid_trees_within_the_caps(heuristic):
-    search = genetic.Search(heuristic, False, False, True)
+    search = genetic.Search(heuristic, False, False, True, mutants=20)
     step = jax.jit(search.__call__)
     for seed, (leaves, depth) in enumerate([(8, 3), (5, 9), (2, 1), (8, 7)]):
-        genome = genome_for(mixed(seed, 100), max_leaves=leaves, max_depth=depth, mutation_rate=0.7, size_penalty=0)
+        genome = genome_for(mixed(seed, 100), max_leaves=leaves, max_depth=depth, size_penalty=0)
         rng = np.random.default_rng(seed)
         problem, sizes = genome.problem(rng), set()
-        population = jax.jit(search.judge)(problem, np.stack([genome.random(rng) for _ in range(30)]))
+        population = judge(search, problem, np.stack([genome.random(rng) for _ in range(30)]))
         for generation in range(1, 25):
             best, population = population.fitness.max(), step(problem, population, np.int32(generation))[0]
             assert population.fitness.max() >= best
-            for tree in np.asarray(population.trees):
+            for tree in np.stack(population.trees, -1):
                 nodes = tree[: tree[0, SIZE]]
                 np.testing.assert_array_equal(nodes, genome.encode(nodes[:, :2].tolist())[: len(nodes)])
                 assert len(nodes) == 2 * (nodes[:, TEST] < 0).sum() - 1 <= 2 * leaves - 1
-                assert nodes[:, genetic.DEPTH].max() <= depth
+                assert nodes[:, DEPTH].max() <= depth
                 assert nodes[:, TEST].max() < len(genome.tests)
                 sizes.add(len(nodes))
         assert len(sizes) >= min(leaves, 4)

@@ -1,5 +1,6 @@
 """Genetic programming of axis-parallel trees (Karakatič and Podgorelec, 2014). The kernel is `search.genetic`."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -29,12 +30,12 @@ class Options(shared.Options):
     generations: int = Field(2_000, ge=0, le=10_000_000, description="Generations to evolve.")
     crossover: Literal["heuristic", "random"] = Field("heuristic", description="Which node crossover replaces.")
     crossover_rate: float = Field(1.0, ge=0, le=1, description="The chance of crossover.")
-    mutation_rate: float = Field(0.1, ge=0, le=1, description="The chance that an offspring mutates.")
+    mutation_rate: float = Field(0.1, ge=0, le=1, description="The share of offspring that mutate.")
     fitness: Literal["accuracy", "macro-f1"] = Field("accuracy", description="What evolution maximises.")
     node_ranking: Literal["accuracy", "f-score"] = Field(
         "accuracy", description="How heuristic crossover judges a subtree."
     )
-    size_penalty: float = Field(0.002, ge=0, le=1, description="Fitness lost for each node.")
+    size_penalty: float = Field(0.003, ge=0, le=1, description="Fitness lost for each node.")
     leaf_labels: Literal["majority", "evolved"] = Field("majority", description="Where a leaf's class comes from.")
 
 
@@ -69,12 +70,12 @@ class Genome:
         starts = np.unique(spans[:, 0])
         columns[: len(starts), 0] = starts
         key, caps = rng.integers(2**32, dtype=np.uint32), np.array([self.most_nodes, self.most_depth]).clip(0, 2**20)
-        rates = np.array([options.crossover_rate, options.mutation_rate, options.size_penalty], np.float32)
-        parts: Any = answers, present, weights, spans, columns[:, 0], np.int32(len(starts)), key
-        return genetic.Problem(*parts, *caps.astype(np.int32), *rates)
+        rates = np.array([options.crossover_rate, options.size_penalty], np.float32)
+        parts = answers, present, weights, spans, columns[:, 0], np.int32(len(starts)), key
+        return genetic.Problem._make([*parts, *caps.astype(np.int32), *rates])
 
     def encode(self, nodes: Sequence[tuple[int, int]]) -> Ints:
-        """From the (test, class) of each node in preorder; a leaf's test is -1."""
+        """[slots, the fields of `genetic.Tree`], from the (test, class) of each node in preorder; -1 is no test."""
         rows, parents = [], [(0, 0)]
         for slot, (test, label) in enumerate(nodes):
             parent, depth = parents.pop()
@@ -108,15 +109,20 @@ class Genome:
 
         options, problem = self.options, self.problem(rng)
         trees = np.stack([*first, *(self.random(rng) for _ in range(options.population_size - len(first)))])
-        unscored: Any = trees, np.zeros(len(trees), np.float32), np.zeros(len(trees), np.int32)
+        unscored: Any = (
+            genetic.Tree(*trees.transpose(2, 0, 1)),
+            np.zeros(len(trees), np.float32),
+            np.zeros(len(trees), np.int32),
+        )
         search = genetic.Search(
             heuristic=options.crossover == "heuristic",
             f1_fitness=options.fitness == "macro-f1",
             f1_ranking=options.node_ranking == "f-score",
             labelled=options.leaf_labels == "evolved",
+            mutants=math.ceil(options.mutation_rate * len(trees) - 1e-9),
         )
         last, history = loop.evolve(search, problem, genetic.Population(*unscored), options.generations, keep_going)
-        return np.asarray(last.trees)[np.argmax(np.asarray(last.fitness))], history
+        return np.stack(last.trees, -1)[np.argmax(np.asarray(last.fitness))], history
 
 
 def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> list[Branch | Leaf]:

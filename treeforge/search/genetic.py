@@ -5,6 +5,7 @@ and crossover and mutation are both a splice.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -14,11 +15,27 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from treeforge.search import noise
 from treeforge.search.bitsets import tally
 
-# The fields of a node: its test, or LEAF; its class; its subtree's length; the distance back to its parent; its depth.
-TEST, LABEL, SIZE, UP, DEPTH = range(5)
 LEAF = -1
-Tree = Int[Array, "slots 5"]
-Trees = Int[Array, "members slots 5"]
+
+
+class Tree(NamedTuple):
+    """One tree, or a population of them along a first axis."""
+
+    test: Int[Array, "*members slots"]  # or LEAF
+    label: Int[Array, "*members slots"]
+    size: Int[Array, "*members slots"]  # of the node's subtree
+    up: Int[Array, "*members slots"]  # the distance back to its parent
+    depth: Int[Array, "*members slots"]
+
+    @property
+    def live(self) -> Bool[Array, "*members slots"]:
+        return jnp.arange(self.size.shape[-1]) < self.size[..., :1]
+
+    def member(self, number: Array) -> "Tree":
+        return Tree(*(field.at[number].get(mode="promise_in_bounds") for field in self))
+
+    def unless(self, condition: Array, other: "Tree") -> "Tree":
+        return Tree(*(jnp.where(condition, theirs, ours) for ours, theirs in zip(self, other, strict=True)))
 
 
 class Problem(NamedTuple):
@@ -32,37 +49,37 @@ class Problem(NamedTuple):
     most_nodes: Int[Array, ""]
     most_depth: Int[Array, ""]
     crossover_rate: Float[Array, ""]
-    mutation_rate: Float[Array, ""]
     size_penalty: Float[Array, ""]
 
 
 class Population(NamedTuple):
-    trees: Trees
+    trees: Tree
     fitness: Float[Array, " members"]
     weakest: Int[Array, " members"]  # the node that heuristic crossover replaces
 
 
 def splice(host: Tree, at: Array, donor: Tree, start: Array) -> Tree:
     """The host with its subtree at `at` replaced by the donor's at `start`."""
-    slots = jnp.arange(len(host))
-    length = donor[start, SIZE]
-    extra = length - host[at, SIZE]
+    slots = jnp.arange(len(host.size), dtype=jnp.int32)
+    length = donor.size[start]
+    extra = length - host.size[at]
     before, after = slots < at, slots >= at + length
-    source = jnp.where(before, slots, jnp.where(after, slots - extra, len(host) + start + slots - at))
-    test, label, size, up, depth = jnp.concatenate([host, donor]).at[source].get(mode="clip").T
+
+    def moved(tree: Tree, distance: Array) -> Tree:
+        """By slices, which XLA copies several times faster than it gathers single elements."""
+        padded = (jnp.pad(field, (len(slots), 2 * len(slots) - len(field))) for field in tree)
+        return Tree(*(jax.lax.dynamic_slice_in_dim(field, len(slots) - distance, len(slots)) for field in padded))
+
+    test, label, size, up, depth = moved(donor, at - start).unless(before, host).unless(after, moved(host, extra))
     size += jnp.where(before & (slots + size > at), extra, 0)
-    up = jnp.where(slots == at, host[at, UP], up + jnp.where(after & (source - up < at), extra, 0))
-    depth += jnp.where(before | after, 0, host[at, DEPTH] - donor[start, DEPTH])
-    return jnp.stack([test, label, size, up, depth], axis=1).astype(jnp.int32)
+    up = jnp.where(slots == at, host.up[at], up + jnp.where(after & (slots - extra - up < at), extra, 0))
+    depth += jnp.where(before | after, 0, host.depth[at] - donor.depth[start])
+    return Tree(test, label, size, up, depth)
 
 
-def live(trees: Int[Array, "*members slots 5"]) -> Bool[Array, "*members slots"]:
-    return jnp.arange(trees.shape[-2]) < trees[..., :1, SIZE]
-
-
-def _if_allowed(problem: Problem, wanted: Array, new: Tree, old: Tree) -> Tree:
-    fits = (new[0, SIZE] <= problem.most_nodes) & (jnp.where(live(new), new[:, DEPTH], 0).max() <= problem.most_depth)
-    return jnp.where(wanted & fits, new, old)
+def _if_allowed(problem: Problem, wanted: Array | bool, new: Tree, old: Tree) -> Tree:
+    fits = (new.size[0] <= problem.most_nodes) & (jnp.where(new.live, new.depth, 0).max() <= problem.most_depth)
+    return old.unless(wanted & fits, new)
 
 
 def _pick(share: Array, limit: Array | int) -> Array:
@@ -71,15 +88,15 @@ def _pick(share: Array, limit: Array | int) -> Array:
 
 def cross(problem: Problem, dice: Float[Array, " 3"], first: Tree, second: Tree, at: Array | None) -> Tree:
     """Replace the node `at`, or a random one below the root, by a random subtree of the second parent."""
-    at = jnp.minimum(1 + _pick(dice[0], first[0, SIZE] - 1), first[0, SIZE] - 1) if at is None else at
-    child = splice(first, at, second, _pick(dice[1], second[0, SIZE]))
+    at = jnp.minimum(1 + _pick(dice[0], first.size[0] - 1), first.size[0] - 1) if at is None else at
+    child = splice(first, at, second, _pick(dice[1], second.size[0]))
     return _if_allowed(problem, dice[2] < problem.crossover_rate, child, first)
 
 
-def mutate(problem: Problem, dice: Float[Array, " 8"], tree: Tree, labelled: bool) -> Tree:
+def mutate(problem: Problem, dice: Float[Array, " 7"], tree: Tree, labelled: bool) -> Tree:
     """At a branch: change the column, move the threshold, or cut to a leaf. At a leaf: change the label, or grow."""
-    at, kind = _pick(dice[0], tree[0, SIZE]), dice[1]
-    old, is_leaf = tree[at, TEST], tree[at, TEST] == LEAF
+    at, kind = _pick(dice[0], tree.size[0]), dice[1]
+    old, is_leaf = tree.test[at], tree.test[at] == LEAF
     low, high = problem.spans[problem.columns[_pick(dice[2], problem.n_columns)]]
     fresh = low + _pick(dice[3], high - low + 1)
     low, high = problem.spans[old]
@@ -87,19 +104,17 @@ def mutate(problem: Problem, dice: Float[Array, " 8"], tree: Tree, labelled: boo
     moved = jnp.clip(old + jnp.where(dice[4] < 0.5, distance, -distance), low, high)
 
     yes, no = (_pick(share, problem.weights.shape[1]) for share in dice[5:7])
-    stump = jnp.array([[fresh, 0, 3, 0, 0], [LEAF, yes, 1, 1, 1], [LEAF, no, 1, 2, 1]], jnp.int32)
+    stump = Tree(*jnp.array([[fresh, LEAF, LEAF], [0, yes, no], [3, 1, 1], [0, 1, 2], [0, 1, 1]], jnp.int32))
     grows = is_leaf & ((kind < 0.5) | (not labelled))
-    reshaped = splice(tree, at, stump, jnp.where(grows, 0, 1))
-    here = (jnp.arange(len(tree)) == at)[:, None] & (jnp.arange(5) == TEST)
-    retested = jnp.where(here, jnp.where(kind < 0.6, fresh, moved), tree)
-    child = jnp.where(is_leaf | (kind < 0.2), reshaped, retested)
-    return _if_allowed(problem, dice[7] < problem.mutation_rate, child, tree)
+    retested = jnp.where(jnp.arange(len(tree.test)) == at, jnp.where(kind < 0.6, fresh, moved), tree.test)
+    child = tree._replace(test=retested).unless(is_leaf | (kind < 0.2), splice(tree, at, stump, jnp.where(grows, 0, 1)))
+    return _if_allowed(problem, True, child, tree)
 
 
-def class_counts(problem: Problem, trees: Trees) -> Float[Array, "slots members classes"]:
+def class_counts(problem: Problem, trees: Tree) -> Float[Array, "slots members classes"]:
     """The class weights that reach each node."""
-    members, slots, _ = trees.shape
-    everyone, tests, ups = jnp.arange(members), trees[:, :, TEST].T, trees[:, :, UP].T
+    members, slots = trees.size.shape
+    everyone, tests, ups = jnp.arange(members), trees.test.T, trees.up.T
 
     def visit(slot: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         reach, counts = state
@@ -112,7 +127,7 @@ def class_counts(problem: Problem, trees: Trees) -> Float[Array, "slots members 
     reach = jnp.broadcast_to(problem.present, (slots, members, len(problem.present)))
     whole = tally(problem.present, problem.weights)
     counts = jnp.broadcast_to(whole, (slots, members, len(whole)))
-    return jax.lax.fori_loop(1, trees[:, 0, SIZE].max(), visit, (reach, counts))[1]  # type: ignore[no-any-return]
+    return jax.lax.fori_loop(1, trees.size[:, 0].max(), visit, (reach, counts))[1]  # type: ignore[no-any-return]
 
 
 def macro_f1(right: Array, predicted: Array, actual: Array) -> Array:
@@ -129,30 +144,31 @@ class Search:
     f1_fitness: bool
     f1_ranking: bool
     labelled: bool  # leaves carry evolved classes, not their rows' majority
+    mutants: int = 0  # offspring that mutate in each generation
 
-    def judge(self, problem: Problem, trees: Trees) -> Population:
-        counts, slots = class_counts(problem, trees), jnp.arange(trees.shape[1])
-        rows, alive = counts.sum(-1), live(trees).T
-        leaves = alive & (trees[:, :, TEST].T == LEAF)
+    def judge(self, problem: Problem, trees: Tree) -> Population:
+        counts, slots = class_counts(problem, trees), jnp.arange(trees.size.shape[1])
+        rows, alive = counts.sum(-1), trees.live.T
+        leaves = alive & (trees.test.T == LEAF)
 
         def subtree_sums(values: Array) -> Array:
             running = jnp.tensordot(
                 jnp.tri(len(slots) + 1, len(slots), -1, jnp.float32), values, 1, precision="highest"
             )
-            ends = jnp.minimum(slots[:, None] + trees[:, :, SIZE].T, len(slots))
-            return running[ends, jnp.arange(len(trees))] - running[:-1]
+            ends = jnp.minimum(slots[:, None] + trees.size.T, len(slots))
+            return running[ends, jnp.arange(len(trees.size))] - running[:-1]
 
         if self.labelled or self.f1_fitness or self.f1_ranking:
-            labels = trees[:, :, LABEL].T if self.labelled else counts.argmax(-1)
+            labels = trees.label.T if self.labelled else counts.argmax(-1)
             says = leaves[..., None] & (labels[..., None] == jnp.arange(counts.shape[-1]))
             by_class, predicted = counts * says, rows[..., None] * says
             right = by_class.sum(-1)
         else:
             right = jnp.where(leaves, counts.max(-1), 0)
         fitness = macro_f1(by_class.sum(0), predicted.sum(0), counts[0]) if self.f1_fitness else right.sum(0) / rows[0]
-        fitness -= problem.size_penalty * trees[:, 0, SIZE].astype(jnp.float32)
+        fitness -= problem.size_penalty * trees.size[:, 0].astype(jnp.float32)
         if not self.heuristic:
-            return Population(trees, fitness, jnp.zeros(len(trees), jnp.int32))
+            return Population(trees, fitness, jnp.zeros(len(trees.size), jnp.int32))
         if self.f1_ranking:
             quality = macro_f1(subtree_sums(by_class), subtree_sums(predicted), counts)
         else:
@@ -160,21 +176,25 @@ class Search:
         weakness = jnp.where(alive & (slots[:, None] > 0), rows / rows[0] + 1 - quality, -1)
         return Population(trees, fitness, weakness.argmax(0).astype(jnp.int32))
 
-    def breed(self, problem: Problem, key: noise.Key, old: Population) -> Trees:
+    def breed(self, problem: Problem, key: noise.Key, old: Population) -> Tree:
         """Parents win binary tournaments. The fittest tree passes on unchanged."""
         members = len(old.fitness)
         a, b = noise.below(noise.fold(key, 0), members, (2, 2, members))
         first, second = jnp.where(old.fitness[a] >= old.fitness[b], a, b)
 
-        def child(dice: Array, first: Array, second: Array) -> Tree:
-            at = old.weakest[first] if self.heuristic else None
-            crossed = cross(problem, dice[:3], old.trees[first], old.trees[second], at)
-            return mutate(problem, dice[3:], crossed, self.labelled)
-
-        children = jax.vmap(child)(noise.uniform(noise.fold(key, 1), (members, 11)), first, second)
-        return children.at[0].set(old.trees[old.fitness.argmax()])
+        dice, weakest = noise.uniform(noise.fold(key, 1), (members, 10)), old.weakest[first] if self.heuristic else None
+        crossed = jax.vmap(partial(cross, problem))(
+            dice[:, :3], old.trees.member(first), old.trees.member(second), weakest
+        )
+        # Offspring come in no order, so mutating the last few is as good as drawing lots, and much cheaper.
+        last = slice(members - self.mutants, members)
+        mutants = jax.vmap(partial(mutate, problem, labelled=self.labelled))(
+            dice[last, 3:], Tree(*(field[last] for field in crossed))
+        )
+        children = Tree(*(field.at[last].set(new) for field, new in zip(crossed, mutants, strict=True)))
+        return children.unless(jnp.arange(members)[:, None] == 0, old.trees.member(old.fitness.argmax()))
 
     def __call__(self, problem: Problem, old: Population, generation: Array) -> tuple[Population, Array, Array]:
         children = self.breed(problem, noise.fold(problem.key, generation), old)
-        new = self.judge(problem, jnp.where(generation == 0, old.trees, children))
+        new = self.judge(problem, children.unless(generation == 0, old.trees))
         return new, new.fitness.max(), new.fitness.max() >= 1

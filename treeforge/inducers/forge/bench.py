@@ -1,5 +1,6 @@
 """What one restart of forge works on: the practice rows as a matrix, and the prices of leaves, terms and weights."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,9 @@ DEEPEST = 24
 PINS = 15
 PIN_WEIGHT = 12.0
 FLOOR = 0.005  # of a row's likelihood, which bounds what one wrong label can cost
+SCALE_ROWS = 512
+LEAST_VARIANCE = 0.01
+RELEVANT = 0.25  # a column that matters less to the forest, as a share of the best one, costs more
 
 # Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
 LEAF_PRICE = 0.15
@@ -24,12 +28,6 @@ TERM_PRICE = 0.3
 SPARSITY = 0.5
 BEND = 2.0
 RIDGE = 0.02
-SCALE_ROWS = 512
-LEAST_VAR = 0.01
-LOCAL = 0.5
-GROW = 0.25
-RELEVANT = 0.25
-LEAST = 0.25
 
 
 def _widened(array: Floats, more: int) -> Floats:
@@ -57,13 +55,15 @@ class Bench:
         self.matrix[:, spare:] = design.matrix(np.arange(len(self.sample)), self.sample.columns)
 
         rows = float(self.sample.weights.sum())
-        scale = max(1.0, rows / 500) ** GROW
-        self.leaf_price = LEAF_PRICE * rows**0.5
-        self.least_gain = min(self.leaf_price * LEAST, 2 * FIRST_LEAF_PRICE)
+        scale = max(1.0, rows / 500) ** 0.25
+        self.leaf_price = LEAF_PRICE * math.sqrt(rows)
+        self.least_gain = min(self.leaf_price / 4, 2 * FIRST_LEAF_PRICE)
         self.ridge = RIDGE / scale**2
         self.owners = np.array([axis.term.feature for axis in design.axes])
         self.sparsity, self.term_prices = np.zeros((2, self.matrix.shape[1]), np.float32)
-        self.sparsity[self.mixable] = SPARSITY * scale * (practice.relevance[self.owners] / RELEVANT).clip(0.1, 1) ** -0.5
+        self.sparsity[self.mixable] = (
+            SPARSITY * scale * (practice.relevance[self.owners] / RELEVANT).clip(0.1, 1) ** -0.5
+        )
         self.term_prices[self.mixable] = TERM_PRICE * scale**2
 
     def _inexpressible(self, index: int) -> bool:
@@ -113,12 +113,12 @@ class Bench:
         reaching = abs(sketch.paths)[sketch.route(self.matrix[:SCALE_ROWS])].T
         reaching /= reaching.sum(1, keepdims=True) + 1e-9
         scales = np.ones_like(sketch.planes)
-        local = (reaching @ x**2 - (reaching @ x) ** 2 + LEAST_VAR) / (x.var(0) + LEAST_VAR)
-        scales[:, self.mixable] = local[:, self.mixable].clip(1e-3, 1) ** LOCAL
+        local = (reaching @ x**2 - (reaching @ x) ** 2 + LEAST_VARIANCE) / (x.var(0) + LEAST_VARIANCE)
+        scales[:, self.mixable] = local[:, self.mixable].clip(1e-3, 1) ** 0.5
         return scales
 
-    def gate_prices(self, sketch: Sketch) -> Floats:
-        sizes = abs(sketch.planes) * self.scales(sketch)
+    def gate_prices(self, sketch: Sketch, scales: Floats) -> Floats:
+        sizes = abs(sketch.planes) * scales
         prices = np.log1p(sizes / BEND) @ (BEND * self.sparsity) + (sizes > 0) @ self.term_prices
         return prices + self.ridge / 2 * (sizes[:, self.mixable] ** 2).sum(1)  # type: ignore[no-any-return]
 
@@ -127,7 +127,6 @@ class Bench:
         only = np.bincount(sketch.labels)[sketch.labels] == 1
         return np.where(only, min(self.leaf_price, FIRST_LEAF_PRICE), self.leaf_price)
 
-    def cost(self, sketch: Sketch) -> float:
+    def price_of_leaves(self, sketch: Sketch) -> float:
         firsts = len(set(sketch.labels.tolist()))
-        leaves = firsts * min(self.leaf_price, FIRST_LEAF_PRICE) + (len(sketch) - firsts) * self.leaf_price
-        return leaves + float(self.gate_prices(sketch).sum())
+        return firsts * min(self.leaf_price, FIRST_LEAF_PRICE) + (len(sketch) - firsts) * self.leaf_price

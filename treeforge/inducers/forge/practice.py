@@ -16,12 +16,11 @@ MOST_CELLS = 1 << 25
 BLENDED_SHARE = 0.7  # of the weight
 NEIGHBOURS = 5
 REACH = (-0.3, 0.8)  # how far each value moves towards its neighbour's
-FOCUS = 0.5
 
 
 class Practice(NamedTuple):
     sample: Sample
-    relevance: Floats  # of each feature; 1 is typical
+    relevance: Floats  # of each feature; 1 for the most relevant
 
 
 def practice_for(design: Design, rng: np.random.Generator) -> Practice:
@@ -53,7 +52,7 @@ def _class_weights(sample: Sample) -> Floats:
 def _neighbours(design: Design, relevance: Floats) -> Ints:
     """[rows, few]: the nearest other rows, with columns counting by their relevance."""
     x = design.matrix(np.arange(len(design.sample)))[:, :-1].clip(-4, 4)
-    x *= relevance[[axis.term.feature for axis in design.axes]] ** FOCUS
+    x *= relevance[[axis.term.feature for axis in design.axes]] ** 0.5
     distances = (x * x).sum(1) - 2 * x @ x.T
     np.fill_diagonal(distances, np.inf)
     count = min(NEIGHBOURS, len(x) - 1)

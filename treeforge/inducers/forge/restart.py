@@ -20,16 +20,14 @@ RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows
 CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
 RELAXED = 0.3  # of the sparsity penalty, in the last fit
-TRIM = 1.0
 ROUNDS = 3
 MOST_ROUNDS = 6
-STEP_POWER = 0.5
 
 
 class Fitted(NamedTuple):
     sketch: Sketch
     cost: float  # the loss and the prices
-    missed: Floats  # [2, gates]: the rise in loss if a gate's yes or no side were removed
+    missed: Floats  # [2, gates]: the rise in loss, less the gate's price, if a gate's yes or no side were removed
     saliency: Floats  # [gates, width]: about the rise in loss if a term were removed
 
 
@@ -47,21 +45,23 @@ class Restart:
             self._laid_out = len(bench.pins)
         columns, spare = np.arange(width), bench.mixable.start
         free = (free | (columns == width - 1)) & (columns >= spare) & ~sketch.planes[:, :spare].any(1, keepdims=True)
-        steps = int(steps * max(1, len(bench.sample) / (8 * gates.BLOCK)) ** STEP_POWER)
-        numbers: Any = np.array([prices.BEND, bench.ridge, prices.FLOOR, RATE * rate], np.float32)
-        settings: Any = gates.Settings(bench.sparsity * np.float32(strength), *numbers, np.int32(steps))
+        steps = int(steps * max(1, len(bench.sample) / (8 * gates.BLOCK)) ** 0.5)
+        numbers = np.array([prices.BEND, bench.ridge, prices.FLOOR, RATE * rate], np.float32)
+        settings = gates.Settings._make([bench.sparsity * np.float32(strength), *numbers, np.int32(steps)])
         chunk = max(100, int(CHUNK_WORK / (gates.BLOCK * count * (4 * count + 2 * width))))
-        planes = sketch.planes
+        planes, scales = sketch.planes, bench.scales(sketch)
         for start in range(0, steps, chunk):
             stop = start if self.monitor.spent() else min(start + chunk, steps)
-            given: Any = planes, free, sketch.centres, bench.scales(sketch), sketch.paths, sketch.labels
-            planes, found = gates.fit(gates.Gates(*given), self._rows, settings, start, stop)
+            given = gates.Gates._make([planes, free, sketch.centres, scales, sketch.paths, sketch.labels])
+            planes, found = gates.fit(given, self._rows, settings, start, stop)
             if stop == start:
                 break
-        centres = found.first / (found.first[:, -1:] + 1e-9)
+        centres = np.asarray(found.first / (found.first[:, -1:] + 1e-9))
         sketch = replace(sketch, planes=planes, centres=centres)
         saliency = planes**2 * np.maximum(found.second - centres * found.first, 1e-9) / 2
-        return Fitted(sketch, float(found.loss) + bench.cost(sketch), np.asarray(found.missed), saliency)
+        gate_prices = bench.gate_prices(sketch, scales)
+        cost = float(found.loss) + float(gate_prices.sum()) + bench.price_of_leaves(sketch)
+        return Fitted(sketch, cost, np.asarray(found.missed) - gate_prices, saliency)
 
     def refit(self, sketch: Sketch, steps: int, rate: float = 1) -> Fitted:
         """Under a cap on terms, only those that a gate already has may change."""
@@ -85,7 +85,7 @@ class Restart:
                 if len(sketch) == 2 or fitted.cost > best.cost + 3 * bench.leaf_price or self.monitor.spent():
                     return best
             above, sides = sketch.parents()
-            net = fitted.missed[sides, above] - bench.gate_prices(sketch)[above] - bench.leaf_prices(sketch)
+            net = fitted.missed[sides, above] - bench.leaf_prices(sketch)
             order = np.argsort(net, kind="stable")
             order = order[np.sort(np.unique(above[order], return_index=True)[1])]  # never both sides of a gate
             count = max(1, (int((net[order] < 0).sum()) + 1) // 2, (len(sketch) - self.most_leaves) // 3)
@@ -127,6 +127,6 @@ class Restart:
     def polish(self, fitted: Fitted) -> Sketch:
         """Settle the weights, drop terms that are not worth their price, and refit the rest with less penalty."""
         fitted = self.refit(fitted.sketch, LONG, 0.7)
-        for share in (0.5, 1) if TRIM else ():
-            fitted = self.keep_terms(fitted, self.bench.max_terms, share * TRIM * self.bench.term_prices, 0.5)
+        for share in (0.5, 1):
+            fitted = self.keep_terms(fitted, self.bench.max_terms, share * self.bench.term_prices, 0.5)
         return self.fit(fitted.sketch, LONG, fitted.sketch.planes != 0, 0.5, RELAXED).sketch
