@@ -11,7 +11,6 @@ from treeforge.inducers import gp
 from treeforge.search import genetic
 from treeforge.trees.routing import goes_yes
 
-
 TEST, LABEL, SIZE, UP, DEPTH = range(5)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from treeforge.tables.frames import as_classes
 from treeforge.version import __version__
 from treeforge_schemas import Branch, Leaf, Model, NumericFeature, Threshold, Training, TreeforgeError
+from treeforge_schemas.model import Side
 
 
 def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: str = "y") -> Model:
@@ -29,7 +30,7 @@ def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: 
         shares = arrays.value[i, 0] / arrays.value[i, 0].sum()
         counts = (shares * arrays.weighted_n_node_samples[i]).round(6).tolist()
         if arrays.children_left[i] >= 0:
-            side = "no" if arrays.missing_go_to_left[i] else "yes"
+            side: Side = "no" if arrays.missing_go_to_left[i] else "yes"
             split = Threshold(feature=int(arrays.feature[i]), threshold=float(thresholds[i]), missing=side)
             return Branch(
                 split=split, yes=int(arrays.children_right[i]), no=int(arrays.children_left[i]), counts=counts

@@ -97,7 +97,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         leaves = self.apply(X)
         table = probabilities_at(self.model_, np.arange(len(self.model_.nodes))).astype(float)
-        return (table / np.maximum(table.sum(axis=1, keepdims=True), 0.5)).take(leaves, axis=0)  # type: ignore[no-any-return]
+        return (table / np.maximum(table.sum(axis=1, keepdims=True), 0.5)).take(leaves, axis=0)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix [rows, nodes] with ones at the nodes that each row passes."""

@@ -40,7 +40,7 @@ def _histogram(model: Model, split: Split, columns: Floats, rows: Ints, labels: 
     """Equal bins with an edge on the threshold. A category split has one bin for each answer."""
 
     def counted(bins: Ints, labels: Ints, size: int) -> list[list[int]]:
-        return np.bincount(bins * n_classes + labels, minlength=size * n_classes).reshape(size, -1).tolist()  # type: ignore[no-any-return]
+        return np.bincount(bins * n_classes + labels, minlength=size * n_classes).reshape(size, -1).tolist()
 
     if split.kind == "category":
         return html.Histogram(

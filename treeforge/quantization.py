@@ -54,7 +54,7 @@ def quantize_columns(model: Model, columns: Floats) -> Model:
             best = min(options, key=lambda split: int((goes_yes(split, features, codes, rows) != wanted).sum()))
             nodes[index] = node.model_copy(update={"split": best})
     kept = {name: getattr(model, name) for name in Model.model_fields}
-    return Model(**kept | {"inputs": "int16", "features": features, "nodes": nodes})
+    return Model.model_validate(kept | {"inputs": "int16", "features": features, "nodes": nodes})
 
 
 def _feature(model: Model, index: int, readings: Floats) -> NumericFeature:

@@ -70,9 +70,8 @@ class Builder:
         self.columns: dict[Operand | int, int] = {}  # an operand's or linear node's column in that input
         self._codes: dict[int, str] = {}
         if self.packed:
-            self.add(
-                self.coded(self.inputs[0], everything := range(len(model.features))), *((i, None) for i in everything)
-            )
+            everything = range(len(model.features))
+            self.add(self.coded(self.inputs[0], everything), *((i, None) for i in everything))
 
     def add(self, block: str, *keys: Operand | int) -> None:
         self.blocks.append(block)

@@ -47,7 +47,8 @@ def command(
 ) -> None:
     """Show cross-validated accuracy against the size of the tree."""
     options_for(method, options)
-    caps, shared = parse_caps(leaves), options | {"seed": seed, "class_weight": parse_class_weights(class_weight)}
+    caps = parse_caps(leaves)
+    shared: Given = options | {"seed": seed, "class_weight": parse_class_weights(class_weight)}
     if output and not point:
         raise TreeforgeError("Say which point to write with --save CAP.")
     output = output or Path("model.json")

@@ -3,6 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def compare_scores(path: PathLike, lower_is_better: bool = False, **form: Any) -
     """The statistics of a ready table, whose first column names the data set and whose others are methods."""
     from treeforge.evaluation import statistics
 
-    table = read_table(path, Format(**{"header": True} | form))
+    table = read_table(path, replace(Format(header=True), **form))
     check_names(table)
     scores = {}
     for i, name in list(enumerate(table.names))[1:]:

@@ -73,7 +73,9 @@ class Node:
 
     def graft(self, pattern: Self) -> Self:
         """Replace the subtree here by the splits under `pattern`, which may be this node or one below it."""
-        return self.unfold(copy(pattern), lambda old: old.split and (old.split, old.children[0], old.children[1]))
+        return self.unfold(
+            copy(pattern), lambda old: (old.split, old.children[0], old.children[1]) if old.split else None
+        )
 
     def walk(self) -> Iterator[Self]:
         """Parents before children. A node may be changed when it is reached; the walk follows the change."""

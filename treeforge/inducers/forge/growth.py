@@ -32,7 +32,8 @@ class Proposal(NamedTuple):
 
 def grow(bench: Bench, sketch: Sketch, leaves: int, oblique: bool) -> Sketch:
     """Divide the leaves with the most entropy to gain first, until there are `leaves` or little is left to gain."""
-    sample, queue = bench.sample, []
+    sample = bench.sample
+    queue: list[tuple[float, int, Proposal, Ints]] = []
 
     def consider(leaf: int, rows: Ints) -> None:
         room = len(sketch) < leaves and abs(sketch.paths[leaf]).sum() < bench.max_depth

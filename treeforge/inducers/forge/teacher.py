@@ -32,14 +32,14 @@ class Forest:
         self.ends = np.nan_to_num([np.fmin.reduce(sample.columns, axis=1), np.fmax.reduce(sample.columns, axis=1)])
         self.importances = np.zeros(len(sample.features))
         self.levels: list[Level] = []
-        rows = np.tile(np.argsort(sample.labels, kind="stable"), TREES)
-        nodes = np.repeat(np.arange(TREES), len(sample))
+        rows: Ints = np.tile(np.argsort(sample.labels, kind="stable"), TREES)
+        nodes: Ints = np.repeat(np.arange(TREES), len(sample))
         while len(rows):
             rows, nodes = self._divide(rows, nodes)
 
     def _values(self, columns: Floats, rows: Ints, tests: Tests, nodes: Ints) -> Floats:
         features = tests.features.take(nodes, axis=-1)
-        x = columns.take(features * columns.shape[1] + rows)
+        x: Floats = columns.take(features * columns.shape[1] + rows)
         if self.categorical.any():
             x = np.where(self.categorical[features], (x + 1) * tests.salts.take(nodes, axis=-1) % 1, x)
         if (missing := np.isnan(x)).any():
@@ -89,7 +89,8 @@ class Forest:
 
     def predict(self, columns: Floats) -> Ints:
         size, n_classes = columns.shape[1], self.sample.n_classes
-        rows, nodes = np.tile(np.arange(size), TREES), np.repeat(np.arange(TREES), size)
+        rows = np.tile(np.arange(size), TREES)
+        nodes: Ints = np.repeat(np.arange(TREES), size)
         votes = []
         for tests, thresholds, children in self.levels:
             nodes = children[2 * nodes + (self._values(columns, rows, tests, nodes) > thresholds[nodes])]
