@@ -40,7 +40,8 @@ TIMED_ROWS = 100_000
 
 
 def program(source, element, call):
-    return f"#include <stdint.h>\n{source}\n#define ELEMENT {element}\n__attribute__((noipa)) int entry(ELEMENT *x) {{ {call} }}\n"
+    entry = f"__attribute__((noipa)) int entry(ELEMENT *x) {{ {call} }}"
+    return f"#include <stdint.h>\n{source}\n#define ELEMENT {element}\n{entry}\n"
 
 
 def flash(text, core, folder):
@@ -65,7 +66,8 @@ def measure(text, rows, labels, folder):
 def programs(train, test):
     x, tree, model = test.columns.T, pruned_cart(train), smallest_rival(train)
     small, width, classes = treeforge.quantize(model, train.columns.T), x.shape[1], len(test.classes)
-    best = f"double p[{classes}]; int k = 0; score(x, p); for (int i = 1; i < {classes}; i++) if (p[i] > p[k]) k = i; return k;"
+    best = f"double p[{classes}]; int k = 0; score(x, p);"
+    best += f"for (int i = 1; i < {classes}; i++) if (p[i] > p[k]) k = i; return k;"
     yield "m2cgen", tree.get_n_leaves(), program(m2cgen.export_to_c(tree), "double", best), x.astype(float)
     inline = emlearn.convert(tree, method="inline", dtype="float").save(name="tree")
     yield "emlearn, float", tree.get_n_leaves(), program(inline, "float", f"return tree_predict(x, {width});"), x

@@ -38,7 +38,7 @@ def test_the_kernel_equals_the_plain_loss_and_its_gradient():
 
     rows, tree = gates.lay_out(x, y, weights, 0), gates.Gates(sketch.planes, True, 0, 1, sketch.paths, sketch.labels)
     np.testing.assert_allclose(gates.gradient(tree, rows, 0, 0.01), jax.grad(loss)(sketch.planes), atol=2e-3)
-    assert gates.assess(tree, rows, 0.01).loss == pytest.approx(loss(sketch.planes), rel=1e-4)
+    assert gates.assess(tree, rows, 0.01).loss.item() == pytest.approx(loss(sketch.planes).item(), rel=1e-4)
     np.testing.assert_allclose(sketch.reach(x).sum(0), 1, atol=1e-4)
 
 

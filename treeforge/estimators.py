@@ -92,12 +92,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         leaves = self.apply(X)
-        return self.classes_.take(labels_at(self.model_, leaves))  # type: ignore[no-any-return]
+        return self.classes_.take(labels_at(self.model_, leaves))
 
     def predict_proba(self, X: Any) -> Floats:
         leaves = self.apply(X)
         table = probabilities_at(self.model_, np.arange(len(self.model_.nodes))).astype(float)
-        return (table / np.maximum(table.sum(axis=1, keepdims=True), 0.5)).take(leaves, axis=0)
+        table /= np.maximum(table.sum(axis=1, keepdims=True), 0.5)
+        return table.take(leaves, axis=0)
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix [rows, nodes] with ones at the nodes that each row passes."""

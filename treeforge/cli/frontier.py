@@ -60,7 +60,8 @@ def command(
     def work(progress: running.Progress) -> tuple[list[dict[str, Any]], Model | None]:
         dataset = read_dataset(data, notify, **roles, **form)
         points = frontier(dataset, caps, method, on_progress=progress, **shared, **plan)
-        return points, train(dataset, method, **shared | {"max_leaves": point}) if point else None
+        chosen: Given = {**shared, "max_leaves": point}
+        return points, train(dataset, method, **chosen) if point else None
 
     points, model = running.run("Cross-validating", work)
     rows = [["cap", *layout.HEADINGS], *([str(one["max_leaves"]), *layout.cells(one)] for one in points)]

@@ -176,25 +176,28 @@ class Search:
         weakness = jnp.where(alive & (slots[:, None] > 0), rows / rows[0] + 1 - quality, -1)
         return Population(trees, fitness, weakness.argmax(0).astype(jnp.int32))
 
-    def breed(self, problem: Problem, key: noise.Key, old: Population) -> Tree:
-        """Parents win binary tournaments. The fittest tree passes on unchanged."""
-        members = len(old.fitness)
-        a, b = noise.below(noise.fold(key, 0), members, (2, 2, members))
-        first, second = jnp.where(old.fitness[a] >= old.fitness[b], a, b)
+    def mate(self, problem: Problem, dice: Array, old: Population, first: Array, second: Array) -> Tree:
+        weakest = old.weakest[first] if self.heuristic else None
+        return jax.vmap(partial(cross, problem))(dice, old.trees.member(first), old.trees.member(second), weakest)
 
-        dice, weakest = noise.uniform(noise.fold(key, 1), (members, 10)), old.weakest[first] if self.heuristic else None
-        crossed = jax.vmap(partial(cross, problem))(
-            dice[:, :3], old.trees.member(first), old.trees.member(second), weakest
-        )
-        # Offspring come in no order, so mutating the last few is as good as drawing lots, and much cheaper.
-        last = slice(members - self.mutants, members)
-        mutants = jax.vmap(partial(mutate, problem, labelled=self.labelled))(
-            dice[last, 3:], Tree(*(field[last] for field in crossed))
-        )
-        children = Tree(*(field.at[last].set(new) for field, new in zip(crossed, mutants, strict=True)))
-        return children.unless(jnp.arange(members)[:, None] == 0, old.trees.member(old.fitness.argmax()))
+    def vary(self, problem: Problem, dice: Array, old: Population, children: Tree) -> Tree:
+        """Offspring come in no order, so mutating the last few is as good as drawing lots. The first is the elite."""
+        last = slice(len(dice) - self.mutants, None)
+        chosen = Tree(*(field[last] for field in children))
+        mutants = jax.vmap(partial(mutate, problem, labelled=self.labelled))(dice[last], chosen)
+        fields = zip(children, mutants, old.trees.member(old.fitness.argmax()), strict=True)
+        return Tree(*(field.at[last].set(mutant).at[0].set(elite) for field, mutant, elite in fields))
 
     def __call__(self, problem: Problem, old: Population, generation: Array) -> tuple[Population, Array, Array]:
-        children = self.breed(problem, noise.fold(problem.key, generation), old)
-        new = self.judge(problem, children.unless(generation == 0, old.trees))
+        """Parents win binary tournaments. Each stage has a `cond` of its own, which also keeps XLA from fusing the
+        stages and so drawing every random number again for every slot."""
+        key, members = noise.fold(problem.key, generation), len(old.fitness)
+        a, b = noise.below(noise.fold(key, 0), members, (2, 2, members))
+        first, second = jnp.where(old.fitness[a] >= old.fitness[b], a, b)
+        dice = noise.uniform(noise.fold(key, 1), (members, 10))
+        crossed = jax.lax.cond(
+            generation > 0, lambda: self.mate(problem, dice[:, :3], old, first, second), lambda: old.trees
+        )
+        children = jax.lax.cond(generation > 0, lambda: self.vary(problem, dice[:, 3:], old, crossed), lambda: crossed)
+        new = self.judge(problem, children)
         return new, new.fitness.max(), new.fitness.max() >= 1

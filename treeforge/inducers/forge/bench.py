@@ -17,9 +17,10 @@ DEEPEST = 24
 PINS = 15
 PIN_WEIGHT = 12.0
 FLOOR = 0.005  # of a row's likelihood, which bounds what one wrong label can cost
+FARTHEST = 100.0  # spreads; this bounds what an outlier can do to a mean or a gradient
 SCALE_ROWS = 512
 LEAST_VARIANCE = 0.01
-RELEVANT = 0.25  # a column that matters less to the forest, as a share of the best one, costs more
+RELEVANT = 0.12  # a column that matters less to the forest, as a share of the best one, costs more
 
 # Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
 LEAF_PRICE = 0.15
@@ -52,7 +53,9 @@ class Bench:
         spare = PINS if any(self._inexpressible(i) for i in self.awkward) else 0
         self.mixable = slice(spare, -1)
         self.matrix = np.zeros((len(self.sample), spare + design.width), np.float32)
-        self.matrix[:, spare:] = design.matrix(np.arange(len(self.sample)), self.sample.columns)
+        self.matrix[:, spare:] = design.matrix(np.arange(len(self.sample)), self.sample.columns).clip(
+            -FARTHEST, FARTHEST
+        )
 
         rows = float(self.sample.weights.sum())
         scale = max(1.0, rows / 500) ** 0.25

@@ -42,7 +42,8 @@ def grow(bench: Bench, sketch: Sketch, leaves: int, oblique: bool) -> Sketch:
 
     arrivals, labels = sketch.route(bench.matrix), sketch.labels.copy()
     for leaf in np.unique(arrivals).tolist():
-        labels[leaf] = sample.counts(rows := np.flatnonzero(arrivals == leaf)).argmax()
+        rows: Ints = np.flatnonzero(arrivals == leaf)
+        labels[leaf] = sample.counts(rows).argmax()
         consider(leaf, rows)
     sketch = Sketch(sketch.planes, sketch.centres, sketch.paths, labels)
     while queue and len(sketch) < leaves:

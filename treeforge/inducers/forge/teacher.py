@@ -7,7 +7,7 @@ import numpy as np
 
 from treeforge.dataset import Floats, Ints, Sample
 
-TREES = 24
+TREES = 48
 DEEPEST = 40
 EVENNESS = 0.3  # below the top levels, a column is tried in proportion to its importance plus this share of the mean
 
