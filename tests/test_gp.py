@@ -9,7 +9,7 @@ from conftest import PENGUINS
 from treeforge.dataset import prepare
 from treeforge.inducers import gp
 from treeforge.search import genetic
-from treeforge.trees.routing import goes_yes
+from treeforge.trees.contract import goes_yes
 
 TEST, LABEL, SIZE, UP, DEPTH = range(5)
 

@@ -8,10 +8,10 @@ import pytest
 from builders import dataset, mixed
 from treeforge.dataset import prepare
 from treeforge.trees import axis, pruning
+from treeforge.trees.contract import goes_yes
 from treeforge.trees.criteria import CRITERIA, score
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node, grow
-from treeforge.trees.routing import goes_yes
 from treeforge.trees.shortening import between, shorten
 from treeforge_schemas import Category, Threshold
 

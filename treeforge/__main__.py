@@ -1,3 +1,3 @@
-from treeforge.cli import main
+from treeforge.cli.process import start
 
-main()
+start()

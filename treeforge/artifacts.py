@@ -189,6 +189,11 @@ def run_onnx(model: Model, path: Path, columns: Floats) -> Answers:
         ]
     with _running(path):
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        feed = dict(zip(input_names(model), inputs, strict=True))
-        labels, probabilities = session.run(["label", "probabilities"], feed)
+        # A graph may treat a batch by its hardest row, so every other row goes alone.
+        size, names = columns.shape[1], input_names(model)
+        parts = [slice(k, k + 1) for k in range(0, size, 2)] + [slice(1, None, 2)] * (size > 1)
+        feeds = ({name: np.ascontiguousarray(x[part]) for name, x in zip(names, inputs, strict=True)} for part in parts)
+        results = [session.run(["label", "probabilities"], feed) for feed in feeds]
+    order = np.argsort(np.concatenate([np.arange(size)[part] for part in parts]))
+    labels, probabilities = (np.concatenate(pieces)[order] for pieces in zip(*results, strict=True))
     return Answers(positions(model, labels.tolist()), probabilities)

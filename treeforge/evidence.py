@@ -8,7 +8,8 @@ from treeforge import metrics
 from treeforge.dataset import Floats, Ints
 from treeforge.prediction import columns_of
 from treeforge.tables import frames, matching
-from treeforge.trees.routing import coded, find_leaves, goes_yes, labels_at, total, visits
+from treeforge.trees.contract import coded, goes_yes, total
+from treeforge.trees.routing import find_leaves, labels_at, visits
 from treeforge_exporters import html
 from treeforge_schemas import Branch, Model, Split, TreeforgeError
 
@@ -30,7 +31,7 @@ def gather(model: Model, columns: Floats, labels: Ints, classes: list[Any]) -> h
     columns = coded(model, columns)
     histograms = {
         index: _histogram(model, node.split, columns, rows, labels[rows], len(classes))
-        for index, rows in visits(model, columns, np.arange(len(labels)))
+        for index, rows in visits(model, columns)
         if isinstance(node := model.nodes[index], Branch)
     }
     return html.Evidence(classes, matrix.tolist(), histograms)

@@ -6,7 +6,8 @@ import numpy as np
 
 from treeforge.dataset import Floats, Ints
 from treeforge.prediction import columns_of
-from treeforge.trees.routing import coded, goes_yes, operand, total, visits
+from treeforge.trees.contract import coded, goes_yes, operand, total
+from treeforge.trees.routing import visits
 from treeforge_exporters import wording
 from treeforge_schemas import Branch, Category, Feature, Linear, Model, Threshold
 from treeforge_schemas.errors import visible
@@ -19,7 +20,7 @@ def explain(model: Model, data: Any) -> list[str]:
 
 def explain_columns(model: Model, columns: Floats) -> list[str]:
     columns, paths = coded(model, columns), np.full(columns.shape[1], "", object)
-    for index, rows in visits(model, columns, np.arange(len(paths))):
+    for index, rows in visits(model, columns):
         if isinstance(node := model.nodes[index], Branch):
             split = node.split
             step = _sum(model, split, columns, rows) if split.kind == "linear" else _test(model, split, columns, rows)

@@ -37,7 +37,7 @@ def apply(model: Model, data: Any) -> Ints:
 def predict(model: Model, data: Any) -> NDArray[Any]:
     """The class of each row. Named columns are matched by name, and others by position."""
     classes = np.array(model.classes, object if isinstance(model.classes[0], str) else None)
-    return classes[labels_at(model, apply(model, data))]
+    return classes[labels_at(model, np.arange(len(model.nodes)))].take(apply(model, data))
 
 
 def predict_proba(model: Model, data: Any) -> Floats:

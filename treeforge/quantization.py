@@ -7,7 +7,8 @@ import numpy as np
 
 from treeforge.dataset import Floats
 from treeforge.prediction import columns_of
-from treeforge.trees.routing import code, goes_yes, visits
+from treeforge.trees.contract import code, goes_yes
+from treeforge.trees.routing import visits
 from treeforge_schemas import (
     Branch,
     Feature,
@@ -45,7 +46,7 @@ def quantize_columns(model: Model, columns: Floats) -> Model:
     codes = np.zeros(columns.shape, np.float32)
     for i in model.used_features:
         codes[i] = code(features[i], columns[i])
-    nodes, arrivals = list(model.nodes), dict(visits(model, columns, np.arange(columns.shape[1])))
+    nodes, arrivals = list(model.nodes), dict(visits(model, columns))
     for index, node in enumerate(model.nodes):
         if isinstance(node, Branch) and node.split.kind != "category":
             rows = arrivals.get(index, np.arange(0))

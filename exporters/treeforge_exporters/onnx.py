@@ -1,18 +1,18 @@
 """An ONNX graph that is exact under the numeric contract.
 
-Category and linear splits each become a column of zeros and ones. One tree operator then walks those columns and the
-numeric ones, and gives the leaf's number, by which the label and probabilities are looked up.
+Category and linear splits each become a column that is positive for yes. One tree operator then walks those columns
+and the numeric ones, and gives the leaf's number, by which the label and probabilities are looked up.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 from treeforge_exporters import wording
 from treeforge_exporters.names import Namespace
+from treeforge_exporters.onnx_graph import Graph
+from treeforge_exporters.onnx_sums import Sum, answers
 from treeforge_schemas import (
     Branch,
     CategoricalFeature,
@@ -37,27 +37,6 @@ def input_names(model: Model) -> list[str]:
         return ["X"]
     claim = Namespace([*names, *OUTPUTS]).claim
     return [claim(name) if name in OUTPUTS else name for name in names]
-
-
-class Graph:
-    """Collects operators and constants under fresh names."""
-
-    def __init__(self, reserved: list[str]) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._claim = Namespace(reserved).claim
-
-    def constant(self, value: ArrayLike, dtype: DTypeLike = np.int64) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), self._claim("constant")))
-        return self.constants[-1].name
-
-    def op(self, kind: str, *inputs: str, output: str | None = None, **attributes: Any) -> str:
-        output = output or self._claim(kind.lower())
-        self.nodes.append(helper.make_node(kind, inputs, [output], **attributes))
-        return output
-
-    def concat(self, parts: list[str], axis: int) -> str:
-        return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=axis)
 
 
 class Builder:
@@ -111,29 +90,23 @@ class Builder:
         return g.op("Gather", g.constant([level in levels for level in known] + [0], np.float32), self._codes[feature])
 
     def add_linear(self, splits: dict[int, Linear]) -> None:
-        """Add the answers to all linear splits. Sums grow a term at a time, so their order is the stored one."""
-        g = self.graph
         order = sorted(splits, key=lambda node: -len(splits[node].terms))
-        terms = [splits[node].terms for node in order]
-        reads = [[self.column(term.feature, term.levels) for term in row] for row in terms]
-        fills = np.zeros((len(self.columns), 1))
+        sums = [
+            Sum(
+                [self.column(t.feature, t.levels) for t in split.terms],
+                [t.weight for t in split.terms],
+                split.threshold,
+            )
+            for split in map(splits.__getitem__, order)
+        ]
+        fills = [0.0] * len(self.columns)
         for i, feature in enumerate(self.model.features):
             if isinstance(feature, NumericFeature) and (i, None) in self.columns:
                 fills[self.columns[i, None]] = feature.fill
-        x = g.op("Transpose", g.concat(self.blocks, 1))
-        x = g.op("Cast", g.op("Where", g.op("IsNaN", x), g.constant(fills, np.float32), x), to=TensorProto.DOUBLE)
-        total, finished, live = "", [], len(order)
-        for k in range(len(terms[0])):
-            longer = sum(len(row) > k for row in terms)
-            if longer < live:
-                finished.append(g.op("Slice", total, g.constant([longer]), g.constant([live])))
-                total, live = g.op("Slice", total, g.constant([0]), g.constant([longer])), longer
-            weights = g.constant([[row[k].weight] for row in terms[:live]], np.float64)
-            product = g.op("Mul", g.op("Gather", x, g.constant([row[k] for row in reads[:live]])), weights)
-            total = g.op("Add", total, product) if k else product
-        thresholds = g.constant([[splits[node].threshold] for node in order], np.float64)
-        answers = g.op("Greater", g.concat([total, *reversed(finished)], 0), thresholds)
-        self.add(g.op("Transpose", g.op("Cast", answers, to=TensorProto.FLOAT)), *order)
+        block = answers(self.graph, self.graph.concat(self.blocks, 1), fills, sums)
+        if len(splits) == len(self.model.splits):  # the tree operator needs nothing else
+            self.blocks, self.columns = [], {}
+        self.add(block, *order)
 
     def test(self, index: int, node: Branch) -> tuple[int, float, int, int, int]:
         """A branch as `column > value`: the column, the value, the two children, and whether NaN counts as true."""
@@ -144,7 +117,7 @@ class Builder:
             levels, side = wording.listed(self.model, split)
             inside, outside = (node.yes, node.no) if side else (node.no, node.yes)
             return self.column(split.feature, levels), 0.5, inside, outside, 0
-        return self.columns[index], 0.5, node.yes, node.no, 0
+        return self.columns[index], 0.0, node.yes, node.no, 0
 
     def leaf_numbers(self) -> str:
         model, g = self.model, self.graph

@@ -11,9 +11,9 @@ from treeforge.dataset import Ints, Sample
 from treeforge.inducers import options as shared
 from treeforge.monitor import Monitor
 from treeforge.trees.catalogue import Test, catalogue
+from treeforge.trees.contract import goes_yes
 from treeforge.trees.draft import Node
 from treeforge.trees.finishing import finish
-from treeforge.trees.routing import goes_yes
 from treeforge_schemas import Branch, Leaf, Linear
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeforge.dataset import SUMMARY_ROWS, Floats, Ints, Sample
-from treeforge.trees.routing import operand
+from treeforge.trees.contract import operand
 from treeforge_schemas import CategoricalFeature, Category, Linear, NumericFeature, Term, Threshold
 from treeforge_schemas.float32 import to_float32
 from treeforge_schemas.model import spread_of

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 import numpy as np
 
 from treeforge.dataset import Ints, Mask, Sample
-from treeforge.trees.routing import goes_yes
+from treeforge.trees.contract import goes_yes
 from treeforge_schemas import Split
 
 Place = TypeVar("Place")

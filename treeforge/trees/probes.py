@@ -6,8 +6,8 @@ from itertools import permutations, product
 import numpy as np
 
 from treeforge.dataset import Floats
+from treeforge.trees.contract import total
 from treeforge.trees.regions import Path, follows, witness
-from treeforge.trees.routing import total
 from treeforge_schemas import Branch, CategoricalFeature, Feature, Model, NumericFeature, Split, Term, int16
 from treeforge_schemas.model import mentions, terms_of
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from treeforge.dataset import Floats, Ints
-from treeforge.trees.routing import goes_yes, member
+from treeforge.trees.contract import goes_yes, member
 from treeforge_schemas import CategoricalFeature, Feature, Linear, NumericFeature, Split, Threshold
 from treeforge_schemas.model import mentions, terms_of
 

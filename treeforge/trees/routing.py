@@ -1,88 +1,40 @@
-"""The numeric contract: which way a row goes. Every export must agree with this module."""
+"""Send many rows down a tree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from treeforge.dataset import Floats, Ints, Mask
-from treeforge_schemas import Branch, CategoricalFeature, Category, Feature, Model, Split, Term, Threshold, int16
+from treeforge.trees.contract import coded, goes_yes
+from treeforge.trees.screening import screen_for
+from treeforge_schemas import Branch, Model
 
-BLOCK_ROWS = 1 << 16  # few enough to stay in cache
-
-
-def member(codes: Floats, feature: Feature, levels: list[str], missing: bool = False) -> Mask:
-    assert isinstance(feature, CategoricalFeature)
-    table = np.zeros(len(feature.levels) + 1, bool)
-    table[[feature.codes[level] for level in levels]] = True
-    table[-1] = missing
-    result: Mask = table[np.fmin(codes, len(feature.levels)).astype(np.intp)]
-    return result
+BLOCK_ROWS = 1 << 15  # few enough to stay in cache
 
 
-def operand(term: Term, features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
-    """What a term's weight multiplies, as doubles."""
-    feature, x = features[term.feature], columns[term.feature][rows]
-    if isinstance(feature, CategoricalFeature):
-        return member(x, feature, term.levels or []).astype(np.float64)
-    x[np.isnan(x)] = feature.fill
-    return np.asarray(x, np.float64)
+def visits(model: Model, columns: Floats, known: Mapping[int, Mask] = {}) -> Iterator[tuple[int, Ints]]:
+    """Each node that any row reaches, with those rows; parents first.
 
-
-def total(terms: Sequence[Term], features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
-    """The terms added left to right. Each product of two float32 values is exact in a double."""
-    result = np.zeros(len(rows))
-    with np.errstate(invalid="ignore"):  # opposite infinities give NaN, which exceeds nothing
-        for term in terms:
-            result += term.weight * operand(term, features, columns, rows)
-    return result
-
-
-def goes_yes(split: Split, features: Sequence[Feature], columns: Floats, rows: Ints) -> Mask:
-    if isinstance(split, Threshold):
-        x: Floats = columns[split.feature][rows]
-        return ~(x <= split.threshold) if split.missing == "yes" else x > split.threshold
-    if isinstance(split, Category):
-        return member(columns[split.feature][rows], features[split.feature], split.levels, split.missing == "yes")
-    return total(split.terms, features, columns, rows) > split.threshold
-
-
-def code(feature: Feature, readings: Floats) -> Floats:
-    """What the tree compares: the readings themselves or, in a quantized model, their codes."""
-    if isinstance(feature, CategoricalFeature) or not feature.scale:
-        return readings
-    steps = np.floor(readings.astype(float) / feature.scale + 0.5)
-    return np.asarray((steps - feature.zero).clip(-int16.MOST, int16.MOST), np.float32)
-
-
-def coded(model: Model, columns: Floats) -> Floats:
-    if not model.quantized:
-        return columns
-    result = np.zeros(columns.shape, np.float32)
-    for i in model.used_features:
-        result[i] = code(model.features[i], columns[i])
-    return result
-
-
-def visits(model: Model, columns: Floats, rows: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each node that any of these rows reach, with those rows; parents first. `columns` are already coded."""
-    stack = [(0, rows)]
+    `columns` are already coded. `known` holds every row's answer to some of the splits.
+    """
+    stack = [(0, np.arange(columns.shape[1]))]
     while stack:
         index, rows = stack.pop()
         yield index, rows
         if isinstance(node := model.nodes[index], Branch):
-            yes = goes_yes(node.split, model.features, columns, rows)
+            yes = known[index].take(rows) if index in known else goes_yes(node.split, model.features, columns, rows)
             sides = (node.yes, rows.compress(yes)), (node.no, rows.compress(~yes))
             stack += [side for side in sides if len(side[1])]
 
 
 def find_leaves(model: Model, columns: Floats) -> Ints:
     """The node number of each row's leaf, from float32 readings [features, rows]."""
-    columns = coded(model, columns)
-    leaves = np.empty(columns.shape[1], np.intp)
+    leaves, screen = np.empty(columns.shape[1], np.intp), screen_for(model)
     for start in range(0, len(leaves), BLOCK_ROWS):
-        for index, rows in visits(model, columns, np.arange(start, min(start + BLOCK_ROWS, len(leaves)))):
+        block, found = coded(model, columns[:, start : start + BLOCK_ROWS]), leaves[start : start + BLOCK_ROWS]
+        for index, rows in visits(model, block, screen.answers(block)):
             if index in model.leaves:
-                leaves[rows] = index
+                found[rows] = index
     return leaves
 
 

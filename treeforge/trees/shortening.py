@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from treeforge.dataset import Floats, Mask
+from treeforge.trees.contract import operand, total
 from treeforge.trees.draft import Node
-from treeforge.trees.routing import operand, total
 from treeforge_schemas import CategoricalFeature, Category, Feature, Linear, NumericFeature, Split, Term, Threshold
 from treeforge_schemas.float32 import shortest, to_float32
 

@@ -9,8 +9,8 @@ from treeforge.dataset import Floats, Ints
 from treeforge.inducers.forge.practice import Practice
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.inducers.options import Options
+from treeforge.trees.contract import goes_yes
 from treeforge.trees.design import MOST_INDICATORS, Design
-from treeforge.trees.routing import goes_yes
 from treeforge_schemas import CategoricalFeature, Category, Split, Threshold
 
 DEEPEST = 24
