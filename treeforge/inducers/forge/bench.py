@@ -25,6 +25,7 @@ RELEVANT = 0.12  # a column that matters less to the forest, as a share of the b
 # Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
 LEAF_PRICE = 0.15
 FIRST_LEAF_PRICE = 3.0  # the most that a class's only leaf costs
+CAPPED = 1.4  # times the price under a cap on terms, lest a tree make up for the cap with many weak leaves
 TERM_PRICE = 0.3
 SPARSITY = 0.5
 BEND = 2.0
@@ -59,7 +60,7 @@ class Bench:
 
         rows = float(self.sample.weights.sum())
         scale = max(1.0, rows / 500) ** 0.25
-        self.leaf_price = LEAF_PRICE * math.sqrt(rows)
+        self.leaf_price = LEAF_PRICE * math.sqrt(rows) * (CAPPED if self.max_terms < design.width - 1 else 1)
         self.least_gain = min(self.leaf_price / 4, 2 * FIRST_LEAF_PRICE)
         self.ridge = RIDGE / scale**2
         self.owners = np.array([axis.term.feature for axis in design.axes])
