@@ -4,6 +4,7 @@ All three score the same float32 population on the same standardised rows, and t
 """
 
 import time
+from functools import cache
 
 import jax
 import numba
@@ -78,6 +79,12 @@ def scipy_generation(genes, score, generations):
     return float(np.median(np.diff(stamps)))
 
 
+@cache
+def multiply_adds_a_second():
+    square = np.ones((2048, 2048), np.float32)
+    return 2048**3 / best_time(lambda: square @ square)
+
+
 def measure(sample, method):
     design, options = Design(sample), de_odt.Options()
     nodes = 1 if method == "oc1-de" else 2 ** de_odt.height(design.width - 1, sample.n_classes, options) - 1
@@ -99,6 +106,7 @@ def measure(sample, method):
         best_time(lambda: timed.evolve(search, [problem], genes[None], lambda _: True), 3) / generations,
         scipy_generation(genes, scorer(numpy_counts), min(generations, 20)),
         best_time(lambda: scorer(numba_counts)(genes), generations),
+        genes.size * len(sample) / multiply_adds_a_second(),
     )
 
 
@@ -106,11 +114,11 @@ def main():
     folder = parser(__doc__).parse_args().data
     samples = {name: prepare(load(folder, name)) for name in ("diabetes", "segment", "spambase", "magic")}
     for method in ("oc1-de", "de-odt"):
-        header(method, "treeforge, ms", "scipy, ms", "numba, ms", "scipy / treeforge", "numba / treeforge")
+        header(method, "ms", "scipy, ms", "numba, ms", "scipy / ours", "numba / ours", "ours / multiply-add limit")
         ratios = []
         for name, sample in samples.items():
-            ours, scipy, loop = measure(sample, method)
-            ratios.append((scipy / ours, loop / ours))
+            ours, scipy, loop, limit = measure(sample, method)
+            ratios.append((scipy / ours, loop / ours, ours / limit))
             row(name, 1e3 * ours, 1e3 * scipy, 1e3 * loop, *ratios[-1])
         row("geometric mean", "", "", "", *map(geometric_mean, zip(*ratios, strict=True)))
 

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treeforge
 from common import PAPER_SETS, best_time, first_fold, header, load, parser, pruned_cart, row
 from treeforge import ForgeClassifier
+from treeforge_schemas import counted
 
 PEER_SCRIPT = """
 import sys, pandas, sklearn.tree
@@ -137,12 +138,14 @@ def prediction(folder):
             timings = (
                 best_time(partial(f, x[:rows]), repeats) for f in (partial(treeforge.predict, model), tree.predict)
             )
-            report(f"`predict`, {name}, {rows:,} rows", "pruned scikit-learn tree", *timings, note * (rows > 1))
+            report(
+                f"`predict`, {name}, {counted(rows, 'row')}", "pruned scikit-learn tree", *timings, note * (rows > 1)
+            )
         graphs = treeforge.export(model, "onnx"), to_onnx(tree, x[:1], options={"zipmap": False}).SerializeToString()
         sessions = [onnxruntime.InferenceSession(graph) for graph in graphs]
         for rows, repeats in (100_000, 10), (1, 500):
             timings = (best_time(partial(session.run, None, {"X": x[:rows]}), repeats) for session in sessions)
-            report(f"ONNX, {name}, {rows:,} rows", "skl2onnx of that tree", *timings)
+            report(f"ONNX, {name}, {counted(rows, 'row')}", "skl2onnx of that tree", *timings)
 
 
 def parallel(folder):

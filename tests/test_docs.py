@@ -3,9 +3,15 @@
 import re
 import shutil
 import subprocess
+import sys
+
+import pytest
 
 from builders import needs
 from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = [page for page in PAGES if re.search("```(sh|python)", page.read_text())]
 
 
 def blocks(page, language):
@@ -21,3 +27,20 @@ def test_the_three_examples_agree(tmp_path):
     assert len(answers) == 3
     assert answers[0].startswith("Gentoo ")
     assert len(set(answers)) == 1
+
+
+@needs("cc")
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_a_page_runs(tmp_path, page):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    lines = "".join(blocks(page, "sh")).splitlines()
+    commands = [line.split(" && ")[-1] if line.startswith("pip") else line for line in lines if "pytest" not in line]
+    subprocess.run(["bash", "-ec", "\n".join(commands)], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-c", "".join(blocks(page, "python"))], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.iterdir())) > 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -104,7 +104,9 @@ def test_a_rare_class_gets_a_leaf():
 def test_several_devices_give_as_good_a_tree():
     script = """
 import jax, treeforge, builders
-assert jax.device_count() == 4
+from treeforge.search import loop
+_, state = loop.place(0, jax.numpy.zeros((1, 150)), 1)
+assert [shard.data.shape for shard in state.addressable_shards] == [(1, 50)] * 3
 for method, options in [("forge", {"restarts": 4}), ("de-odt", {"generations": 30}), ("oc1-de", {"generations": 30}),
                         ("gp", {"generations": 200})]:
     print(builders.accuracy(treeforge.train(builders.mixed(0), method, **options), builders.mixed(1, 2000)))

@@ -74,6 +74,8 @@ FORMS = {
     "titles": "Sales report\nexported in May,,,\n\n" + text(),
     "repeated header": text(ROWS[:25]) + text(ROWS[25:]),
     "trailing column": text().replace("\n", ",\n"),
+    "units": text([[f"{price} EUR", *rest] for price, *rest in ROWS]),
+    "a slip of case": text(changed(3, 2, "RED")),
     "no last newline": text().rstrip(),
     **{f"missing as {mark}": text(cell=lambda v, mark=mark: v or mark) for mark in ("?", "NA", "N/A")},
 }
@@ -177,6 +179,14 @@ def test_predict_reads_by_the_model(predict):
     assert "1 row had a category unseen" in result.stderr
     assert 'no column "size"' in predict("code,unused\n7,1\n", status=2).stderr
     assert 'line 3, column "size": "big"' in predict("code,size\n7,1\n7,big\n", status=2).stderr
+
+
+def test_predict_takes_the_training_unit_only(cli):
+    Path("a.csv").write_text(FORMS["units"].replace(",a\n", ",b\n", 12))
+    cli("train", "a.csv", "--drop", "colour", "--drop", "change")
+    assert len(cli("predict", "model.json", "a.csv").stdout.split()) == 41
+    Path("b.csv").write_text("price\n1200 USD\n")
+    assert '"1200 USD" is not a number' in cli("predict", "model.json", "b.csv", status=2).stderr
 
 
 def test_predict_streams(predict, monkeypatch):

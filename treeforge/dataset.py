@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -33,6 +33,7 @@ class Dataset:
     labels: Ints
     weights: Floats
     missing_marks: tuple[str, ...] = ()
+    units: dict[str, str] = field(default_factory=dict)
 
     def take(self, rows: Ints | Mask) -> Self:
         return replace(self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows])

@@ -65,6 +65,7 @@ def assemble(
         rows=len(data.labels),
         data_hash=sample.digest,
         missing_marks=list(data.missing_marks),
+        units=data.units,
         treeforge_version=__version__,
     )
     return Model.of(data.target, data.classes, sample.features, nodes, training)

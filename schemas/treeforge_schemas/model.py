@@ -187,7 +187,8 @@ class Leaf(Part):
 
 
 class Training(Part):
-    """How the model was made. `missing_marks` are further cell texts that its training file used for missing."""
+    """How the model was made. `missing_marks` are further cell texts that its training file used for missing, and
+    `units` the text that followed a column's numbers there."""
 
     method: Name
     options: dict[str, bool | int | float | str]
@@ -195,6 +196,7 @@ class Training(Part):
     rows: Index
     data_hash: str
     missing_marks: list[str] = []
+    units: dict[Name, Name] = {}
     treeforge_version: Name
 
 

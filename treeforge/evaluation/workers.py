@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -55,6 +56,8 @@ def completed(
         yield from (_numbered(*task) for task in enumerate(tasks))
         return
     with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "A worker stopped")  # loky renews one that has grown, as compiling makes it
         client = stack.enter_context(_connect(scheduler)) if scheduler else None
         start = {"initializer": _start_worker, "initargs": (os.getpid(), max(1, joblib.cpu_count() // count))}
         backend = {"backend": "dask", "client": client} if client else {"backend": "loky", **start}

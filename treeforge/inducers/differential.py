@@ -53,7 +53,7 @@ class DEOptions(Options):
 
         settings = de.Settings(self.first_scale, self.last_scale, self.crossover_rate, self.generations)
         task = settings, jax.tree.map(lambda *parts: np.stack(parts), *problems)
-        last, history = loop.evolve(search, task, hyperplanes.unscored(genes), self.generations, keep_going)
+        last, history = loop.evolve(search, task, hyperplanes.unscored(genes), self.generations, keep_going, 1)
         return np.asarray(last.genes), np.asarray(last.fitness), history
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 State = TypeVar("State")
@@ -33,14 +34,28 @@ def advance(
     return jax.lax.while_loop(lambda carry: (carry[0] < stop) & ~carry[3], body, carry)
 
 
+def place(problem: Any, state: State, members_axis: int) -> tuple[Any, State]:
+    """Share the population among as many devices as divide it evenly, and give each a copy of the problem."""
+    members = jax.tree.leaves(state)[0].shape[members_axis]
+    count = max(n for n in range(1, jax.device_count() + 1) if members % n == 0)
+    mesh = Mesh(np.array(jax.devices()[:count]), ("members",))
+    whole, shared = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ([], [None] * members_axis + ["members"]))
+    return jax.device_put(problem, whole), jax.device_put(state, shared)
+
+
 def evolve(
-    step: Step[State], problem: Any, state: State, generations: int, keep_going: Callable[[float], bool]
+    step: Step[State],
+    problem: Any,
+    state: State,
+    generations: int,
+    keep_going: Callable[[float], bool],
+    members_axis: int = 0,
 ) -> tuple[State, list[float]]:
     """Run generation 0, which scores the first population, then up to `generations` more.
 
     `keep_going` hears the share done after each chunk. The result does not depend on where chunks end.
     """
-    problem, state = jax.device_put((problem, state))
+    problem, state = place(problem, state, members_axis)
     history: list[float] = []
     chunk = 1
     while len(history) <= generations:

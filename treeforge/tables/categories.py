@@ -1,6 +1,7 @@
 """Columns read as categories or as class labels."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ import pyarrow.compute as pc
 
 from treeforge.dataset import Floats, Ints, recode
 from treeforge.tables.numbers import as_text
-from treeforge.tables.table import Table
+from treeforge.tables.table import Table, folded
+
+SLIP = 0.1  # the most rows that a misspelling has, as a share of the right spelling's
 
 
 class Categories(NamedTuple):
@@ -19,6 +22,13 @@ class Categories(NamedTuple):
     @property
     def sizes(self) -> Ints:
         return np.bincount(self.codes[~np.isnan(self.codes)].astype(np.intp), minlength=len(self.levels))
+
+    def renamed(self, names: list[str]) -> "Categories":
+        """Levels that get the same name become one."""
+        if names == self.levels:
+            return self
+        codes = {name: code for code, name in enumerate(sorted(set(names)))}
+        return Categories(list(codes), recode(self.codes, [codes[name] for name in names]))
 
     def first_row(self, level: str) -> int:
         return int((self.codes == self.levels.index(level)).argmax())
@@ -37,7 +47,18 @@ def read_categories(table: Table, index: int, real: Collection[Any] = ()) -> Cat
     new = np.full(len(texts), np.nan)
     new[order[kept]] = np.arange(kept.sum())
     levels = [text for text, keep in zip(texts, kept, strict=True) if keep]
-    return Categories(levels, recode(encoded.indices.to_numpy(zero_copy_only=False), new))
+    found = Categories(levels, recode(encoded.indices.to_numpy(zero_copy_only=False), new))
+    return found if table.typed else found.renamed([unicodedata.normalize("NFC", level) for level in levels])
+
+
+def without_slips(found: Categories) -> Categories:
+    """A rare spelling of a word, in another case, joins the usual one."""
+    sizes, usual = found.sizes, {}
+    for k in np.argsort(sizes, kind="stable").tolist():
+        usual[folded(found.levels[k])] = k
+    meant = [usual[folded(level)] for level in found.levels]
+    slips = (len(found.levels[k]) > 1 and sizes[k] <= SLIP * sizes[j] for k, j in enumerate(meant))
+    return found.renamed([found.levels[meant[k] if slip else k] for k, slip in enumerate(slips)])
 
 
 def typed_labels(texts: list[str]) -> list[Any]:

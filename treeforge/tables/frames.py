@@ -90,7 +90,7 @@ def to_dataset(data: Any, y: Any, weights: Any = None, target: Any = None) -> Da
     check_names(table)
     columns, levels = np.empty((len(table.names), len(table)), np.float32), []
     for i in range(len(table.names)):
-        values, found, flaw = infer(table, i)
+        values, found, flaw, _ = infer(table, i)
         columns[i], found = (np.nan, []) if flaw and found is not None else (values, found)
         check_levels(table, i, found or [])
         levels.append(found)

@@ -1,6 +1,7 @@
 """What kind of column is this: numbers, categories, or something that a tree should not learn from?"""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from treeforge.dataset import Floats
 from treeforge.tables import numbers
-from treeforge.tables.categories import Categories, read_categories
+from treeforge.tables.categories import Categories, read_categories, without_slips
 from treeforge.tables.table import Table
 from treeforge_schemas import TreeforgeError, limits, quoted
 
@@ -20,6 +21,7 @@ DAY = (
     rf"|\d{{1,2}}\.?[- ]{MONTH}[- ,]+\d{{2,4}}|{MONTH} \d{{1,2}},? \d{{4}}"
 )
 DATE = re.compile(rf"({DAY})([ T,]+{CLOCK})?|{CLOCK}", re.IGNORECASE)
+MEASURED = re.compile(r"[-+\u2212]?\d[\d.,]*\s?([^\W\d_]{1,8}(?:/\w{1,3})?|°[CF]?)")
 ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: 0"
     r"|(row|sample|serial|record|case|customer|account|order|patient|sr|sl|s)[\W_]*(no|nr|num|number|id)\.?)|.*[a-z]I[Dd]"
@@ -30,6 +32,7 @@ class Typed(NamedTuple):
     values: Floats  # float32
     levels: list[str] | None
     flaw: str | None  # why it would be left out
+    unit: str = ""  # the text after each number
 
 
 def infer(table: Table, index: int, categorical: bool = False) -> Typed:
@@ -46,6 +49,10 @@ def infer(table: Table, index: int, categorical: bool = False) -> Typed:
         if mostly and not _zero_padded(column) and not (some_text and ID_NAME.fullmatch(table.names[index])):
             return _numeric(table, index, reading)
     found = read_categories(table, index)
+    if not table.typed and len(found.levels) <= limits.LEVELS:
+        found = without_slips(found)
+    if not table.typed and (unit := _unit(found)):
+        return _numeric(table, index, numbers.read(table, index, unit))._replace(unit=unit)
     flaw = _constant(found.codes) or ("a date" if pa.types.is_temporal(column.type) else _text_flaw(found))
     return Typed(found.codes, found.levels, flaw)
 
@@ -61,6 +68,14 @@ def _numeric(table: Table, index: int, reading: numbers.Reading) -> Typed:
         remedy = "Replace it, with NaN if it is unknown" if table.in_memory else f"Pass --missing={exact[row]}"
         raise table.cell_error(row, index, f"is infinite or beyond float32, which training cannot use.\n{remedy}.")
     return Typed(values, None, flaw)
+
+
+def _unit(found: Categories) -> str:
+    """The unit in cells such as 39.1 mm, if they have too many values to be categories."""
+    matches = (MEASURED.fullmatch(level) for level in found.levels[:: len(found.levels) // 200 + 1])
+    units = Counter(match[1] if match else "" for match in matches)
+    unit, count = max(units.items(), key=lambda entry: entry[1], default=("", 0))
+    return unit if count > max(10, units.total() / 2) else ""
 
 
 def _zero_padded(column: pa.ChunkedArray) -> bool:

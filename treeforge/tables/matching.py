@@ -51,22 +51,30 @@ def columns_for(table: Table, model: Model, unseen: Counter[str] | None = None) 
             if unseen is not None:
                 unseen[feature.name] += int((np.isnan(columns[i]) & ~np.isnan(found.codes)).sum())
         else:
-            columns[i] = numbers.narrow(numbers.settle(table, index, numbers.read(table, index)))
+            unit = model.training.units.get(feature.name, "")
+            columns[i] = numbers.narrow(numbers.settle(table, index, numbers.read(table, index, unit)))
     return columns
 
 
 def _codes(table: Table, index: int, found: Categories, codes: dict[Any, int]) -> list[float]:
-    """Text matches a level exactly, and stored numbers and booleans match by value. So do TRUE and 1.0 as text."""
+    """Text matches a level exactly, and stored numbers and booleans match by value. So do TRUE and 1.0 as text.
+
+    In a text file, a word in another case will do if only one level fits.
+    """
     stored = numbers.is_numeric(table.columns[index])
-    if not table.typed:  # its cells have been trimmed
-        codes = {key.strip(): code for key, code in codes.items() if isinstance(key, str)} | codes
+    texts = [] if table.typed else [key for key in codes if isinstance(key, str)]
+    spellings = Counter(map(folded, texts))
+    loose = {folded(text): codes[text] for text in texts if spellings[folded(text)] == 1 and len(text) > 1}
 
     def value(text: str) -> Any:
         if text.lower() in ("true", "false"):
             return text.lower() == "true"
         return float(text) if stored or re.fullmatch(r"-?\d+\.\d+", text) else text
 
-    return [codes[text] if text in codes else codes.get(value(text), np.nan) for text in found.levels]
+    return [
+        codes[text] if text in codes else codes.get(value(text), loose.get(folded(text), np.nan))
+        for text in found.levels
+    ]
 
 
 def labels_for(table: Table, model: Model, target: str | None = None) -> tuple[list[Any], Floats]:

@@ -68,7 +68,7 @@ def to_floats(column: Column) -> Floats:
     return result
 
 
-def read(table: Table, index: int) -> Reading:
+def read(table: Table, index: int, unit: str = "") -> Reading:
     column = table.columns[index]
     if pa.types.is_boolean(column.type) or is_numeric(column):
         values = to_floats(column)
@@ -76,6 +76,8 @@ def read(table: Table, index: int) -> Reading:
     encoded = as_text(column).combine_chunks().dictionary_encode(null_encoding="encode")
     cells, rows = encoded.dictionary.fill_null(""), encoded.indices.to_numpy()
     present = pc.invert(pc.is_in(cells, pa.array([*table.format.marks, *NUMBER_MARKS])))
+    if unit:
+        cells = pc.replace_substring_regex(cells, rf"\pZ?\Q{unit}\E$", "")
     for pattern, replacement in TIDYING if not _plain(cells.filter(present)) else ():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
 

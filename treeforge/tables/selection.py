@@ -68,6 +68,7 @@ def select(table: Table, roles: Roles, notify: Callable[[str], None]) -> Dataset
         labels=labels[~np.isnan(labels)].astype(np.intp),
         weights=np.ones(len(table)) if weighing is None else _weights(table, weighing),
         missing_marks=tuple(table.format.missing),
+        units={table.names[i]: column.unit for i, column in typed.items() if column.unit},
     )
     for note in (*_summary(table, data), unlabelled, flaws and f"Left out: {left_out}. Keep one with --keep COLUMN."):
         if note:

@@ -1,5 +1,6 @@
 """A table whose cells are not yet interpreted."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -75,7 +76,7 @@ class Table:
 
 
 def folded(name: str) -> str:
-    return name.strip().casefold()
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def check_width(source: str, width: int) -> None:
