@@ -1,18 +1,22 @@
 """From a data set to a model. The command line and the estimators both come through here."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
+from threadpoolctl import ThreadpoolController
 
-from treeforge.dataset import ClassWeight, Dataset, Sample, prepare
+from treeforge.dataset import ClassWeight, Dataset, prepare
 from treeforge.inducers import DEFAULT, INDUCERS
 from treeforge.inducers.options import Options
 from treeforge.monitor import Monitor
 from treeforge.trees.draft import Node
 from treeforge.trees.finishing import finish
 from treeforge.version import __version__
-from treeforge_schemas import Branch, Leaf, Model, Training, TreeforgeError, quoted
+from treeforge_schemas import Model, Training, TreeforgeError, quoted
+
+_libraries = cache(ThreadpoolController)
 
 
 def options_for(method: str, given: dict[str, Any]) -> Options:
@@ -42,25 +46,20 @@ def train(
     """Train one tree. The same data, options and seed give the same model, unless a time limit cuts it short."""
     settings, monitor = options_for(method, options), monitor or Monitor()
     monitor.start(settings.time_limit)
-    sample = prepare(data, class_weight)
-    root = Node(sample)
-    if root.pure or not sample.usable or settings.max_leaves == 1:
-        nodes = finish(root)
-    else:
-        nodes = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
+    with _libraries().limit(limits=1, user_api="blas"):  # or sums, and so trees, would depend on the number of cores
+        sample = prepare(data, class_weight)
+        root = Node(sample)
+        if root.pure or not sample.usable or settings.max_leaves == 1:
+            nodes = finish(root)
+        else:
+            nodes = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
     recorded = settings.model_dump(exclude_none=True)
     if class_weight:
         pairs = [class_weight] if isinstance(class_weight, str) else [f"{k}={v}" for k, v in class_weight.items()]
         recorded["class_weight"] = ", ".join(pairs)
-    return assemble(data, sample, nodes, method, recorded, seed)
-
-
-def assemble(
-    data: Dataset, sample: Sample, nodes: list[Branch | Leaf], method: str, options: dict[str, Any], seed: int
-) -> Model:
     training = Training(
         method=method,
-        options=options,
+        options=recorded,
         seed=seed,
         rows=len(data.labels),
         data_hash=sample.digest,

@@ -2,25 +2,27 @@
 
 import atexit
 import gc
-import os
 import sys
+from typing import Any
+
+from treeforge.cli import main
+
+READ_TABLES = ("train", "predict", "evaluate", "quantize")
 
 
-class _NoPandas:
-    """Arrow imports pandas, where it is installed, to ask whether a list is one of its types."""
+def _spare_arrow_pandas() -> None:
+    """Arrow would import pandas, if installed, only to ask whether a list is one of its types. It tries once."""
+    import pyarrow
 
-    @staticmethod
-    def find_spec(name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The command line does not use pandas.", name=name)
+    modules: dict[str, Any] = sys.modules
+    modules["pandas"] = None
+    pyarrow.array([""])
+    del modules["pandas"]
 
 
 def start() -> None:
     gc.set_threshold(200_000, 50, 100)  # importing makes many objects and little garbage
-    sys.meta_path.insert(0, _NoPandas)  # type: ignore[arg-type]
     atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin while XLA's work
-
-    from treeforge.cli import main
-
+    if sys.argv[1:] and sys.argv[1] in READ_TABLES and "pandas" not in sys.modules:
+        _spare_arrow_pandas()
     main()
