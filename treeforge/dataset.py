@@ -69,11 +69,8 @@ class Sample:
         """At most about `most` rows. Rare classes keep all of theirs, and every class keeps its share of the weight."""
         if len(self) <= most:
             return self
-        sizes = np.bincount(self.labels, minlength=self.n_classes)
-        kept = np.minimum(sizes, np.maximum(sizes * most // len(self), most // (8 * self.n_classes)))
-        rows = np.sort(np.concatenate([np.flatnonzero(self.labels == k)[:size] for k, size in enumerate(kept)]))
-        labels = self.labels[rows]
-        scale = (sizes / np.maximum(kept, 1))[labels] * most / len(self)
+        rows, stands_for = first_of_each_class(self.labels, most)
+        labels, scale = self.labels[rows], stands_for * most / len(self)
         multiplicity, weights = self.multiplicity[rows] * scale, self.weights[rows] * scale
         return replace(self, columns=self.columns[:, rows], labels=labels, multiplicity=multiplicity, weights=weights)
 
@@ -83,6 +80,15 @@ class Sample:
         content.update(self.labels.astype(np.int64).data)
         content.update(self.weights.data)
         return content.hexdigest()[:16]
+
+
+def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
+    """About `most` positions, with rare classes spared, and how many rows each stands for."""
+    sizes = np.bincount(labels)
+    kept = np.minimum(sizes, np.maximum(sizes * most // len(labels), most // (8 * np.count_nonzero(sizes)) + 1))
+    order = np.argsort(labels.astype(np.int16), kind="stable")
+    rows = np.sort(order[np.arange(len(labels)) < np.repeat(sizes.cumsum() - sizes + kept, sizes)])
+    return rows, (sizes / np.maximum(kept, 1))[labels[rows]]
 
 
 def recode(codes: Floats, new: Any) -> Floats:

@@ -9,7 +9,7 @@ from pydantic import Field
 from treeforge.dataset import Sample
 from treeforge.inducers import options as shared
 from treeforge.inducers.forge.bench import Bench
-from treeforge.inducers.forge.practice import SMALL, Practice, practice_for
+from treeforge.inducers.forge.practice import FILLED, SMALL, Practice, practice_for
 from treeforge.monitor import Monitor
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node
@@ -30,7 +30,7 @@ class Options(shared.Options):
 
 def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> list[Branch | Leaf]:
     design = Design(sample)
-    practice = practice_for(design, rng)
+    practice = practice_for(design, rng, FILLED * (2 if options.max_terms == 1 else 1))
     most_leaves = min(options.max_leaves or max(USUAL_LEAVES, 2 * sample.n_classes), MOST_LEAVES)
     if options.max_terms == 1:
         from treeforge.inducers.forge import thresholds
@@ -63,6 +63,6 @@ def _oblique(
         return Node(design.sample)
     restart, fitted = found
     monitor.history += restart.history
-    if len(design.sample) > SMALL:
+    if large := len(design.sample) > SMALL:
         fitted = restart.carve(fitted)
-    return restart.polish(fitted).build(Node(design.sample), restart.bench.split)
+    return restart.polish(fitted, large).build(Node(design.sample), restart.bench.split)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints
+from treeforge.dataset import Floats, Ints, first_of_each_class
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.trees import axis
@@ -102,8 +102,14 @@ def propose(bench: Bench, rows: Ints, oblique: bool) -> Proposal | None:
 
 def _draw(bench: Bench, node: Node, most: int) -> tuple[Ints, Floats]:
     """Some of a node's rows, and their weights [classes present, rows], scaled to the node's."""
-    rows = node.rows if len(node.rows) <= most else bench.rng.choice(node.rows, most, replace=False)
-    weights = axis.class_weights(bench.sample, rows)
+    rows, stands_for = node.rows, np.ones(1)
+    if node.weight > EXACT_FROM and len(rows) > most:
+        rows = np.roll(rows, bench.rng.integers(len(rows)))  # they are in no order
+        chosen, stands_for = first_of_each_class(bench.sample.labels[rows], most)
+        rows = rows[chosen]
+    elif len(rows) > most:
+        rows = bench.rng.choice(rows, most, replace=False)
+    weights = axis.class_weights(bench.sample, rows) * stands_for
     weights = weights[weights.any(axis=1)]
     return rows, (weights * node.weight / (weights.sum() + 1e-20)).astype(np.float32)
 

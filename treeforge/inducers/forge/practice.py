@@ -23,7 +23,7 @@ class Practice(NamedTuple):
     relevance: Floats  # of each feature; 1 for the most relevant
 
 
-def practice_for(design: Design, rng: np.random.Generator) -> Practice:
+def practice_for(design: Design, rng: np.random.Generator, size: int) -> Practice:
     sample = design.sample
     if len(sample) > SMALL:
         return Practice(
@@ -31,14 +31,14 @@ def practice_for(design: Design, rng: np.random.Generator) -> Practice:
         )
     forest = Forest(sample, rng)
     relevance = (forest.importances + 1e-9) / (forest.importances.max() + 1e-9)
-    own = np.arange(FILLED - len(sample)) % len(sample)
+    own = np.arange(size - len(sample)) % len(sample)
     near = _neighbours(design, relevance)
     blends = _blend(sample, own, near[own, rng.integers(near.shape[1], size=len(own))], rng)
     labels = forest.predict(blends)
-    share = min(BLENDED_SHARE, len(own) / FILLED)
+    share = min(BLENDED_SHARE, len(own) / size)
     weights = sample.multiplicity[own] * _class_weights(sample)[labels]
     weights = np.append((1 - share) * sample.weights, share * weights * sample.weights.sum() / weights.sum())
-    order = rng.permutation(FILLED)
+    order = rng.permutation(size)
     columns, labels = np.hstack([sample.columns, blends]).take(order, axis=1), np.append(sample.labels, labels)[order]
     filled = replace(sample, columns=columns, labels=labels, multiplicity=weights[order], weights=weights[order])
     return Practice(filled, relevance)

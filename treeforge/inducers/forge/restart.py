@@ -20,6 +20,7 @@ RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows
 CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
 RELAXED = 0.3  # of the sparsity penalty, in the last fit
+SHARP_FLOOR = 0.3  # with it, the loss is near the error rate of the hard tree, which only many rows can steer
 ROUNDS = 3
 MOST_ROUNDS = 6
 
@@ -37,7 +38,15 @@ class Restart:
         self.history: list[float] = []
         self._laid_out = -1
 
-    def fit(self, sketch: Sketch, steps: int, free: Mask | bool = True, rate: float = 1, strength: float = 1) -> Fitted:
+    def fit(
+        self,
+        sketch: Sketch,
+        steps: int,
+        free: Mask | bool = True,
+        rate: float = 1,
+        strength: float = 1,
+        floor: float = prices.FLOOR,
+    ) -> Fitted:
         """`free` marks the weights that may change; `rate` and `strength` scale the step size and the penalty."""
         bench, (count, width) = self.bench, sketch.planes.shape
         if self._laid_out != len(bench.pins):
@@ -46,7 +55,7 @@ class Restart:
         columns, spare = np.arange(width), bench.mixable.start
         free = (free | (columns == width - 1)) & (columns >= spare) & ~sketch.planes[:, :spare].any(1, keepdims=True)
         steps = int(steps * max(1, len(bench.sample) / (8 * gates.BLOCK)) ** 0.5)
-        numbers = np.array([prices.BEND, bench.ridge, prices.FLOOR, RATE * rate], np.float32)
+        numbers = np.array([prices.BEND, bench.ridge, floor, RATE * rate], np.float32)
         settings = gates.Settings._make([bench.sparsity * np.float32(strength), *numbers, np.int32(steps)])
         chunk = max(100, int(CHUNK_WORK / (gates.BLOCK * count * (4 * count + 2 * width))))
         planes, scales = sketch.planes, bench.scales(sketch)
@@ -124,9 +133,10 @@ class Restart:
             fitted = carved
         return fitted
 
-    def polish(self, fitted: Fitted) -> Sketch:
+    def polish(self, fitted: Fitted, sharpen: bool) -> Sketch:
         """Settle the weights, drop terms that are not worth their price, and refit the rest with less penalty."""
         fitted = self.refit(fitted.sketch, LONG, 0.7)
         for share in (0.5, 1):
             fitted = self.keep_terms(fitted, self.bench.max_terms, share * self.bench.term_prices, 0.5)
-        return self.fit(fitted.sketch, LONG, fitted.sketch.planes != 0, 0.5, RELAXED).sketch
+        sketch = self.fit(fitted.sketch, LONG, fitted.sketch.planes != 0, 0.5, RELAXED).sketch
+        return self.fit(sketch, LONG, sketch.planes != 0, 0.5, RELAXED, SHARP_FLOOR).sketch if sharpen else sketch

@@ -12,9 +12,9 @@ from treeforge.trees.draft import Node, grow
 from treeforge_schemas import Split
 
 LEAF_PRICE = 0.04  # the rows that a leaf must put right, over the square root of the number of rows
-GENERATIONS = 400
-MOST_WORK = 4e8  # words of rows visited in all generations
-CROSSOVER = 0.3
+GENERATIONS = 1_000
+MOST_WORK = 6e8  # words of rows visited in all generations
+CROSSOVER = 0.6
 
 
 def _greedy(
