@@ -21,6 +21,10 @@ class Monitor:
         self._started, self._limit = time.monotonic(), time_limit or math.inf
         self.history.clear()
 
+    def stop(self) -> None:
+        """Make every search end as if its time were up."""
+        self._limit = 0
+
     def spent(self, share: float = 1.0) -> bool:
         """Whether this share of the time limit has passed."""
         return time.monotonic() - self._started >= share * self._limit

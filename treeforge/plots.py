@@ -59,8 +59,9 @@ def frontier(points: Sequence[Mapping[str, Any]], path: PathLike) -> None:
         errors = [100 * point["accuracy_sd"] / point["fits"] ** 0.5 for point in points]
         axes.errorbar(leaves, 100 * np.array(accuracy), errors, marker="o", color=BLUE, ecolor=GREY, capsize=3)
         for k, (point, x, y) in enumerate(zip(points, leaves, accuracy, strict=True)):
-            place = {"xytext": (6, 6 if k % 2 else -12), "textcoords": "offset points"}
+            place = {"xytext": (6, -12) if k % 2 else (-30, 6), "textcoords": "offset points"}
             axes.annotate(f"cap {point['max_leaves']}", (x, 100 * y), fontsize=8, color=GREY, **place)
+        axes.margins(0.1)
         axes.set(xlabel="mean leaves", ylabel="cross-validated accuracy, % (± standard error)")
 
 

@@ -76,7 +76,7 @@ def command(
             plots.check(path)
         elif path.suffix.lower() not in FORMS:
             raise TreeforgeError(f"Cannot write {path}: its name must end in {', '.join(FORMS)}.")
-    if drawings and data and min(len(data), len(contenders.parse(methods))) < 2:
+    if data and min(len(data), len(contenders.parse(methods))) < 2 and drawings:
         raise TreeforgeError("Diagrams of ranks need two or more data sets and two or more methods.")
 
     def work(progress: running.Progress) -> comparison.Comparison:

@@ -26,7 +26,7 @@ def parse_caps(text: str | None) -> list[int] | None:
         raise TreeforgeError(f"--leaves takes whole numbers, as in 2,4,8, not {quoted(text)}.") from None
 
 
-@with_groups(options=METHOD_OPTIONS, plan=PLAN, roles=ROLES, form=FORMAT)
+@with_groups(roles=ROLES, plan=PLAN, options=METHOD_OPTIONS, form=FORMAT)
 def command(
     data: DataPath,
     *,

@@ -3,21 +3,25 @@
 import atexit
 import gc
 import sys
-from typing import Any
 
 from treeforge.cli import main
 
 READ_TABLES = ("train", "predict", "evaluate", "quantize")
 
 
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def _spare_arrow_pandas() -> None:
     """Arrow would import pandas, if installed, only to ask whether a list is one of its types. It tries once."""
     import pyarrow
 
-    modules: dict[str, Any] = sys.modules
-    modules["pandas"] = None
+    sys.meta_path.insert(0, finder := _NoPandas())
     pyarrow.array([""])
-    del modules["pandas"]
+    sys.meta_path.remove(finder)
 
 
 def start() -> None:

@@ -35,7 +35,7 @@ def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWe
     return f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
 
 
-@with_groups(options=METHOD_OPTIONS, plan=CROSS_VALIDATION, roles=ROLES, form=FORMAT)
+@with_groups(roles=ROLES, plan=CROSS_VALIDATION, options=METHOD_OPTIONS, form=FORMAT)
 def command(
     data: DataPath,
     *,

@@ -13,6 +13,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -50,8 +51,9 @@ def read_delimited(
     numeric = _plain_numbers(records[start:], names, form, verbatim)
     line = head.count("\n") + 1
     while chunk := _read_lines(stream, CHUNK):
-        count = chunk.count("\n")
-        if columns := _quickly(chunk, count, delimiter, names, numeric, form):
+        encoded = chunk.encode()
+        count = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
+        if columns := _quickly(encoded, count, delimiter, names, numeric, form):
             yield table(columns, range(line, line + count))
         else:
             yield table(*to_columns(source, list(_records(source, chunk, delimiter, line)), names))
@@ -126,15 +128,16 @@ def _plain_numbers(records: Sequence[Record], names: list[str], form: Format, ve
 
 
 def _quickly(
-    chunk: str, lines: int, delimiter: str, names: list[str], numeric: list[int], form: Format
+    chunk: bytes, lines: int, delimiter: str, names: list[str], numeric: list[int], form: Format
 ) -> list[Column] | None:
     """The chunk's columns by way of Arrow; None if it has padded quotes, or a line that is not just one record."""
-    if delimiter == " " or len(names) == 1 or ('"' in chunk and (f'{delimiter} "' in chunk or chunk.count('"') % 2)):
+    oddly_quoted = b'"' in chunk and (f'{delimiter} "'.encode() in chunk or chunk.count(b'"') % 2)
+    if delimiter == " " or len(names) == 1 or oddly_quoted:
         return None
     keys = [str(i) for i in range(len(names))]
     with suppress(pa.ArrowInvalid):
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(chunk.encode()),
+            pa.py_buffer(chunk),
             pyarrow.csv.ReadOptions(column_names=keys),
             pyarrow.csv.ParseOptions(delimiter=delimiter),
             pyarrow.csv.ConvertOptions(
@@ -142,7 +145,7 @@ def _quickly(
                 null_values=form.marks,
             ),
         )
-        repeats_header = not numeric and any(names) and max(names, key=len) in chunk
+        repeats_header = not numeric and any(names) and max(names, key=len).encode() in chunk
         if len(table) == lines and not repeats_header:
             return list(table.columns)
     return None

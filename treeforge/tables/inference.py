@@ -44,8 +44,8 @@ def infer(table: Table, index: int, categorical: bool = False) -> Typed:
         return Typed(found.codes, found.levels, _constant(found.codes))
     if not pa.types.is_temporal(column.type):
         reading = numbers.read(table, index)
-        mostly = reading.numeric.sum() > reading.present.sum() / 2
-        some_text = (reading.numeric != reading.present).any()
+        readable, present = np.count_nonzero(reading.numeric), np.count_nonzero(reading.present)
+        mostly, some_text = readable > present / 2, readable < present
         if mostly and not _zero_padded(column) and not (some_text and ID_NAME.fullmatch(table.names[index])):
             return _numeric(table, index, reading)
     found = read_categories(table, index)

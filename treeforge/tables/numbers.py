@@ -34,7 +34,7 @@ class Reading(NamedTuple):
 
     @property
     def numeric(self) -> Mask:
-        return ~(np.isnan(self.point) & np.isnan(self.comma))
+        return self.present if self.point is self.comma else ~(np.isnan(self.point) & np.isnan(self.comma))
 
     @property
     def votes(self) -> tuple[int, int]:

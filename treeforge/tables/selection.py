@@ -105,7 +105,7 @@ def _summary(table: Table, data: Dataset) -> Iterator[str]:
     yield f"Target {quoted(data.target)} has {len(sizes)} classes: {classes}{', ...' if len(sizes) > 8 else '.'}"
     categorical = [name for name, levels in zip(data.names, data.levels, strict=True) if levels is not None]
     listed = f" ({quoted(*categorical)})" if categorical else ""
-    missing = counted(int(np.isnan(data.columns).sum()), "missing cell")
+    missing = counted(sum(int(np.count_nonzero(column != column)) for column in data.columns), "missing cell")
     yield f"Columns: {len(data.names) - len(categorical)} numeric, {len(categorical)} categorical{listed}; {missing}."
 
 

@@ -58,7 +58,11 @@ def _oblique(
         return (restart, fitted) if fitted else None
 
     with ThreadPoolExecutor(2) as pool:
-        found = min(filter(None, pool.map(run, range(options.restarts))), key=lambda one: one[1].cost, default=None)
+        try:
+            found = min(filter(None, pool.map(run, range(options.restarts))), key=lambda one: one[1].cost, default=None)
+        except KeyboardInterrupt:
+            monitor.stop()  # the pool waits for its threads
+            raise
     if found is None:
         return Node(design.sample)
     restart, fitted = found
