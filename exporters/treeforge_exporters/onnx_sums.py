@@ -29,9 +29,9 @@ def answers(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
     margins = g.op("Cast", margins, to=TensorProto.FLOAT)
     steps = len(fills) + len(sums[0].columns) + 8
     least = g.op("Mul", g.op("ReduceMin", g.op("Abs", margins), keepdims=0), g.constant(2.0**50 / steps, np.float32))
-    size = g.op("Add", g.op("ReduceSumSquare", x, keepdims=0), g.constant(1, np.float32))  # NaN if any value is
+    squares = g.op("Add", g.op("ReduceSumSquare", x, keepdims=0), g.constant(1, np.float32))  # or NaN
     quick, exact = g.branch(lambda: g.op("Identity", margins)), g.branch(lambda: _in_order(g, x, fills, sums))
-    return g.op("If", g.op("Greater", least, g.op("Sqrt", size)), then_branch=quick, else_branch=exact)
+    return g.op("If", g.op("Greater", least, g.op("Sqrt", squares)), then_branch=quick, else_branch=exact)
 
 
 def _in_order(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:

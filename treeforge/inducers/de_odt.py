@@ -9,13 +9,12 @@ from treeforge.dataset import Floats, Sample
 from treeforge.inducers.differential import BYTES_A_GENE, DEOptions, separating_planes
 from treeforge.inducers.options import check_memory
 from treeforge.monitor import Monitor
-from treeforge.trees import axis
 from treeforge.trees.criteria import CRITERIA
 from treeforge.trees.design import Design
-from treeforge.trees.draft import Fork, Node, grow
+from treeforge.trees.draft import Fork, Node
 from treeforge.trees.finishing import finish
-from treeforge.trees.pruning import prune_cost_complexity
-from treeforge_schemas import Branch, Leaf, Split
+from treeforge.trees.refining import refine
+from treeforge_schemas import Branch, Leaf
 
 
 class Options(DEOptions):
@@ -43,19 +42,6 @@ def decode(design: Design, planes: Floats) -> Node:
     return root
 
 
-def refine(root: Node, options: Options, monitor: Monitor) -> None:
-    """Grow a subtree under each leaf, and keep the part of it whose leaves put enough rows right."""
-
-    def choose(level: list[Node]) -> list[Split | None]:
-        criterion = CRITERIA[options.criterion]
-        found = (None if monitor.spent() else axis.best_split(node.sample, node.rows, criterion) for node in level)
-        return [best.split if best else None for best in found]
-
-    grow(leaves := root.leaves(), choose, options.max_depth)
-    for leaf in leaves:
-        prune_cost_complexity(leaf, options.refine_gain / (leaf.weight or 1))
-
-
 def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> list[Branch | Leaf]:
     design, everything = Design(sample), np.arange(len(sample))
     nodes = 2 ** height(design.width - 1, sample.n_classes, options) - 1
@@ -75,6 +61,6 @@ def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: 
 
     root = decode(design, np.asarray(hyperplanes.sparse(genes[fitness.argmax()].reshape(nodes, -1), options.max_terms)))
     if options.refine:
-        refine(root, options, monitor)
+        refine(root, CRITERIA[options.criterion], lambda _: options.refine_gain, lambda _: options.max_depth, monitor)
     options.prune(root)
     return finish(root)

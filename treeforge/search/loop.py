@@ -39,7 +39,8 @@ def place(problem: Any, state: State, members_axis: int) -> tuple[Any, State]:
     members = jax.tree.leaves(state)[0].shape[members_axis]
     count = max(n for n in range(1, jax.device_count() + 1) if members % n == 0)
     mesh = Mesh(np.array(jax.devices()[:count]), ("members",))
-    whole, shared = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ([], [None] * members_axis + ["members"]))
+    specs = PartitionSpec(), PartitionSpec(*[None] * members_axis, "members")  # type: ignore[no-untyped-call]
+    whole, shared = (NamedSharding(mesh, spec) for spec in specs)
     return jax.device_put(problem, whole), jax.device_put(state, shared)
 
 

@@ -12,6 +12,7 @@ from treeforge_schemas.float32 import shortest, to_float32
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
+CLASS_TOLERANCE = 0.1  # the largest share of any one class that rounding may move
 
 
 def between(below: float, above: float) -> float | None:
@@ -64,7 +65,7 @@ def _linear(node: Node, split: Linear, yes: Mask, tolerance: float) -> tuple[Spl
         if not np.isfinite(short).all():
             break
         terms = _gathered([split.terms[k] for k in order], short)
-        threshold = _same_cut(total(terms, features, columns, rows), yes ^ swapped, tolerance)
+        threshold = _same_cut(total(terms, features, columns, rows), yes ^ swapped, node, tolerance)
         if threshold is not None:
             return simplest(terms, threshold, features), swapped
     return split, False
@@ -79,11 +80,13 @@ def _gathered(terms: Sequence[Term], weights: Sequence[float]) -> list[Term]:
     return [Term(feature=i, weight=weight, levels=sorted(names) or None) for (i, weight), names in levels.items()]
 
 
-def _same_cut(sums: Floats, yes: Mask, tolerance: float) -> float | None:
-    """A threshold with as many rows above it as `yes` has, and nearly the same ones."""
+def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | None:
+    """A threshold with as many rows above it as `yes` has, and nearly the same ones of every class."""
     rank = len(yes) - int(yes.sum())
     below, above = np.partition(sums, [rank - 1, rank])[[rank - 1, rank]].tolist()
-    return between(below, above) if ((sums > below) != yes).mean() <= tolerance else None
+    moved = node.rows[(sums > below) != yes]
+    close = len(moved) <= tolerance * len(yes) and (node.sample.counts(moved) <= CLASS_TOLERANCE * node.counts).all()
+    return between(below, above) if close else None
 
 
 def simplest(terms: list[Term], threshold: float, features: Sequence[Feature]) -> Split:

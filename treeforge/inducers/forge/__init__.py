@@ -1,5 +1,6 @@
 """forge, the default: fit all splits together as soft gates, and keep only the leaves and terms that pay their way."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,12 @@ from treeforge.inducers import options as shared
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.practice import FILLED, SMALL, Practice, practice_for
 from treeforge.monitor import Monitor
+from treeforge.trees.criteria import information_gain
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node
 from treeforge.trees.finishing import finish
+from treeforge.trees.pruning import limit_leaves
+from treeforge.trees.refining import refine
 from treeforge_schemas import Branch, Leaf
 
 if TYPE_CHECKING:
@@ -21,6 +25,9 @@ if TYPE_CHECKING:
 
 USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
 MOST_LEAVES = 1_024
+EXCEPTION_DEPTH = 4
+LEAST_ROWS = 4.0  # that the leaf of an exception must put right
+CHANCE = 0.7  # or this many times the root of the errors there, which is what luck could gain
 TOLERANCE = 0.002  # the share of a node's rows that rounding may move
 
 
@@ -67,6 +74,18 @@ def _oblique(
         return Node(design.sample)
     restart, fitted = found
     monitor.history += restart.history
-    if large := len(design.sample) > SMALL:
-        fitted = restart.carve(fitted)
-    return restart.polish(fitted, large).build(Node(design.sample), restart.bench.split)
+    if len(design.sample) <= SMALL:
+        return restart.polish(fitted, sharpen=False).build(Node(design.sample), restart.bench.split)
+    root = restart.polish(restart.carve(fitted), sharpen=True).build(Node(practice.sample), restart.bench.split)
+    _add_exceptions(root, most_leaves, restart.bench.max_depth, monitor)
+    return Node(design.sample).graft(root)
+
+
+def _add_exceptions(root: Node, most_leaves: int, max_depth: int, monitor: Monitor) -> None:
+    """Soft gates can share a rare class out so that no leaf wins it. Plain splits under the leaves catch it."""
+
+    def price(leaf: Node) -> float:
+        return max(LEAST_ROWS, CHANCE * math.sqrt(leaf.errors))
+
+    refine(root, information_gain, price, lambda leaf: min(leaf.depth + EXCEPTION_DEPTH, max_depth), monitor)
+    limit_leaves(root, most_leaves)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from treeforge.dataset import Floats, Ints
-from treeforge.inducers.forge.practice import Practice
+from treeforge.inducers.forge.practice import SMALL, Practice
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.inducers.options import Options
 from treeforge.trees.contract import goes_yes
@@ -59,8 +59,9 @@ class Bench:
         )
 
         rows = float(self.sample.weights.sum())
-        scale = max(1.0, rows / 500) ** 0.25
-        self.leaf_price = LEAF_PRICE * math.sqrt(rows) * (CAPPED if self.max_terms < design.width - 1 else 1)
+        contested = min(rows, max(SMALL, 2 * rows / self.sample.n_classes))  # a leaf mostly parts two classes
+        scale = max(1.0, contested / 500) ** 0.25
+        self.leaf_price = LEAF_PRICE * math.sqrt(contested) * (CAPPED if self.max_terms < design.width - 1 else 1)
         self.least_gain = min(self.leaf_price / 4, 2 * FIRST_LEAF_PRICE)
         self.ridge = RIDGE / scale**2
         self.owners = np.array([axis.term.feature for axis in design.axes])

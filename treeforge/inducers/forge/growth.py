@@ -102,7 +102,8 @@ def propose(bench: Bench, rows: Ints, oblique: bool) -> Proposal | None:
 
 def _draw(bench: Bench, node: Node, most: int) -> tuple[Ints, Floats]:
     """Some of a node's rows, and their weights [classes present, rows], scaled to the node's."""
-    rows, stands_for = node.rows, np.ones(1)
+    rows = node.rows
+    stands_for: Floats = np.ones(1)
     if node.weight > EXACT_FROM and len(rows) > most:
         rows = np.roll(rows, bench.rng.integers(len(rows)))  # they are in no order
         chosen, stands_for = first_of_each_class(bench.sample.labels[rows], most)
