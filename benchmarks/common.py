@@ -52,15 +52,6 @@ def pruned_cart(train):
     return search.fit(train.columns.T, train.labels).best_estimator_
 
 
-def smallest_rival(train, margin=0.003):
-    """forge at the lowest cap that beats that tree on rows held out of the training rows."""
-    inner, held = first_fold(train)
-    wanted = pruned_cart(inner).score(held.columns.T, held.labels) + margin
-    caps = sorted({len(train.classes) + extra for extra in (0, 1, 2, 3, 4, 6, 8, 12, 16)})
-    cap = next((cap for cap in caps if accuracy(treeforge.train(inner, max_leaves=cap), held) >= wanted), caps[-1])
-    return treeforge.train(train, max_leaves=cap)
-
-
 def best_time(function, repeats=5):
     """The least of some timings, after one call to warm up."""
     function()

@@ -13,7 +13,7 @@ import m2cgen
 import numpy as np
 
 import treeforge
-from common import PAPER_SETS, accuracy, first_fold, header, load, parser, pruned_cart, row, smallest_rival
+from common import PAPER_SETS, accuracy, first_fold, header, load, parser, pruned_cart, row
 from treeforge.trees.contract import coded
 
 ARM = "arm-none-eabi-gcc -mthumb -Os -ffunction-sections -fdata-sections -Wl,--gc-sections -nostartfiles -e entry"
@@ -36,6 +36,7 @@ int main(void)
     for (int r = 0; r < ROWS; r++) printf(" %d", entry(rows[r]));
 }
 """
+MARGIN = 0.01
 TIMED_ROWS = 100_000
 
 
@@ -61,6 +62,16 @@ def measure(text, rows, labels, folder):
     empty = program("", "int", "return *x;")
     used = [flash(text, core, folder) - flash(empty, core, folder) for core in CORES.values()]
     return 100 * float(np.mean(answers == labels[order])), *used, nanoseconds
+
+
+def smallest_rival(train):
+    """Of some caps on leaves and terms, those that give the smallest tree that beats the peers' by a margin."""
+    inner, held = first_fold(train)
+    wanted = pruned_cart(inner).score(held.columns.T, held.labels) + MARGIN
+    caps = [{"max_leaves": len(train.classes) + more, "max_terms": terms} for more in (2, 4, 7) for terms in (3, 5, 8)]
+    tried = [(treeforge.train(inner, **cap), cap) for cap in caps]
+    _, cap = min(tried, key=lambda one: (max(0, wanted - accuracy(one[0], held)), one[0].n_terms))
+    return treeforge.train(train, **cap)
 
 
 def programs(train, test):
@@ -104,6 +115,7 @@ def quantizing_cost(folder):
 
 
 if __name__ == "__main__":
+    np.seterr(all="warn", under="ignore")  # importing a peer turns these into errors
     folder = parser(__doc__).parse_args().data
     header("set and exporter", "leaves", "accuracy, %", *(f"{core} flash, bytes" for core in CORES), "ns a row")
     for name in ("pendigits", "satimage", "magic"):

@@ -151,8 +151,9 @@ def prediction(folder):
 def parallel(folder):
     command = ["treeforge", "compare", written(1_500, 12, 3), written(3_000, 8, 2), "--repeats", 2, "--fresh"]
     command += ["--methods", "forge,gp:generations=500,random-forest"]
-    process(*command, "--folds", 2)()
-    two, one = once(process(*command, "--jobs", 2)), once(process("taskset", "-c", 0, *command, "--jobs", 1))
+    runs = [*command, "--jobs", 2], ["taskset", "-c", 0, *command, "--jobs", 1]
+    process(*command, "--repeats", 1)()  # fills the cache of compiled kernels
+    two, one = (once(process(*run)) for run in runs)
     report("`compare` on two cores, 120 fits", "itself on one core", two, one)
 
 

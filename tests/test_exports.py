@@ -173,4 +173,6 @@ def test_onnx_sums_keep_their_order_when_a_row_comes_alone():
         session, row = onnxruntime.InferenceSession(treeforge.export(model, "onnx")), np.zeros((1, 3), np.float32)
         row[0, list(order)] = 1e17, 1, -1e17
         assert session.run(["label"], {"X": row})[0].tolist() == treeforge.predict(model, row).tolist() == ["no"]
+    clear = np.array([[1e17, 1e17, 1e17], [0, 0, 0]], np.float32)  # each row is settled, though the batch is not
+    assert session.run(["label"], {"X": clear})[0].tolist() == ["yes", "no"]
     assert session.run(None, {"X": row[:0]})[1].shape == (0, 2)

@@ -46,7 +46,8 @@ def train(
     """Train one tree. The same data, options and seed give the same model, unless a time limit cuts it short."""
     settings, monitor = options_for(method, options), monitor or Monitor()
     monitor.start(settings.time_limit)
-    with _libraries().limit(limits=1, user_api="blas"):  # or sums, and so trees, would depend on the number of cores
+    # With several BLAS threads, sums and so trees would depend on the number of cores.
+    with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
         sample = prepare(data, class_weight)
         root = Node(sample)
         if root.pure or not sample.usable or settings.max_leaves == 1:

@@ -1,6 +1,6 @@
 """Linear splits in ONNX: a matrix [rows, splits] that is positive where the answer is yes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto
@@ -17,8 +17,8 @@ class Sum(NamedTuple):
 def answers(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
     """`sums` come longest first.
 
-    A matrix product in double precision is fast, but adds in an order of its own. It stands only if every margin in
-    the batch is wider than any order could move it. Otherwise, as with a missing value, the terms are added in order.
+    A matrix product in double precision is fast, but adds in an order of its own. It stands for a row whose margins
+    are all wider than any order could move them. For the others, as with a missing value, terms are added in order.
     """
     weights = np.zeros((len(fills) + 1, len(sums)))
     for k, one in enumerate(sums):
@@ -27,11 +27,19 @@ def answers(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
     wide = g.op("Cast", x, to=TensorProto.DOUBLE)
     margins = g.op("Gemm", wide, g.constant(weights[:-1], float), g.constant(weights[-1], float))
     margins = g.op("Cast", margins, to=TensorProto.FLOAT)
-    steps = len(fills) + len(sums[0].columns) + 8
-    least = g.op("Mul", g.op("ReduceMin", g.op("Abs", margins), keepdims=0), g.constant(2.0**50 / steps, np.float32))
-    squares = g.op("Add", g.op("ReduceSumSquare", x, keepdims=0), g.constant(1, np.float32))  # or NaN
-    quick, exact = g.branch(lambda: g.op("Identity", margins)), g.branch(lambda: _in_order(g, x, fills, sums))
-    return g.op("If", g.op("Greater", least, g.op("Sqrt", squares)), then_branch=quick, else_branch=exact)
+    widths = g.op("Abs", margins)
+    safety = g.constant(2.0**50 / (len(fills) + len(sums[0].columns) + 8), np.float32)
+
+    def settled(**axes: Any) -> str:
+        """For the whole batch, or for each row. The size of values that include NaN is NaN, which nothing exceeds."""
+        size = g.op("Sqrt", g.op("Add", g.op("ReduceSumSquare", x, keepdims=0, **axes), g.constant(1, np.float32)))
+        return g.op("Greater", g.op("Mul", g.op("ReduceMin", widths, keepdims=0, **axes), safety), size)
+
+    def mended() -> str:
+        rows = g.op("Transpose", g.op("NonZero", g.op("Not", settled(axes=[1]))))
+        return g.op("ScatterND", margins, rows, _in_order(g, g.op("GatherND", x, rows), fills, sums))
+
+    return g.op("If", settled(), then_branch=g.branch(lambda: g.op("Identity", margins)), else_branch=g.branch(mended))
 
 
 def _in_order(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
