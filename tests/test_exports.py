@@ -17,8 +17,10 @@ from builders import HOSTILE, any_model, branch, chain, leaf, model_of, needs, n
 from treeforge import artifacts, files
 from treeforge.trees.probes import probe_columns
 from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
-from treeforge_schemas import CategoricalFeature, Linear, Term, Threshold, loads
+from treeforge_exporters import TARGETS
+from treeforge_schemas import CategoricalFeature, Linear, Term, Threshold, digest, loads
 from treeforge_schemas.errors import visible
+from treeforge_schemas.float32 import LARGEST
 
 STRICT = "-Wall -Wextra -pedantic -Werror -Wconversion -Wdouble-promotion -Wshadow"
 COMPILERS = [
@@ -40,6 +42,9 @@ SPECIAL = {
     "one leaf, categories": lambda: model_of([CategoricalFeature(name="X", levels=[])], [leaf(1)]),
     "chain of yes": lambda: chain(300, "yes"),
     "chain of no": lambda: chain(300, "no"),
+    "is missing": lambda: model_of(
+        [numeric("a")], [branch(Threshold(feature=0, threshold=LARGEST, missing="yes"), 1, 2), leaf(0), leaf(1)]
+    ),
     "long sum": lambda: long_sum(150),
     "hostile": lambda: random_model(1, 40, names=HOSTILE, classes=HOSTILE),
     "hostile, quantized": lambda: treeforge.quantize(random_model(1, 10, names=HOSTILE, classes=HOSTILE)),
@@ -138,6 +143,14 @@ def test_two_models_link_into_one_program_and_keep_their_labels(tmp_path):
 def test_c_refuses_flags_that_would_change_answers(tmp_path, flag):
     with pytest.raises(treeforge.TreeforgeError, match="#error"):
         check(long_sum(3), tmp_path, ".h", artifacts.run_c, cc="gcc", cflags=flag)
+
+
+@needs("dot")
+def test_exports_name_their_model():
+    model = random_model(0)
+    for to in set(TARGETS) - {"png"}:
+        content = treeforge.export(model, to)
+        assert digest(model) in (content if isinstance(content, str) else content.decode("latin-1"))
 
 
 def test_c_without_sums_has_no_double():

@@ -90,3 +90,13 @@ def test_a_spent_time_limit_still_gives_a_tree(fit):
     assert model.n_leaves > 1
     assert len(cut_short.history) < len(whole.history)
     assert whole.history == sorted(whole.history)
+
+
+@pytest.mark.parametrize("method", ["forge", "oc1-de", "gp"])  # de-odt's hyperplanes see only the stand-in
+def test_a_split_on_missingness_says_so_and_ignores_size(method):
+    x = np.random.default_rng(0).uniform(size=(200, 1))
+    x[::3] = np.nan
+    model = treeforge.train(dataset(x, np.isnan(x[:, 0])), method, **QUICK.get(method, {}))
+    assert treeforge.predict(model, np.array([[np.nan], [50], [-50]])).tolist() == [True, False, False]
+    assert "if x0 is missing\nthen True" in treeforge.export(model, "rules")
+    assert "if x0 is present\nthen False" in treeforge.export(model, "rules")

@@ -10,7 +10,7 @@ from treeforge.prediction import columns_of
 from treeforge.tables import frames, matching
 from treeforge.trees.contract import coded, goes_yes, total
 from treeforge.trees.routing import find_leaves, labels_at, visits
-from treeforge_exporters import html
+from treeforge_exporters import html, wording
 from treeforge_schemas import Branch, Model, Split, TreeforgeError
 
 BINS = 30
@@ -38,12 +38,12 @@ def gather(model: Model, columns: Floats, labels: Ints, classes: list[Any]) -> h
 
 
 def _histogram(model: Model, split: Split, columns: Floats, rows: Ints, labels: Ints, n_classes: int) -> html.Histogram:
-    """Equal bins with an edge on the threshold. A category split has one bin for each answer."""
+    """Equal bins with an edge on the threshold or, for a split that compares no number, one for each answer."""
 
     def counted(bins: Ints, labels: Ints, size: int) -> list[list[int]]:
         return np.bincount(bins * n_classes + labels, minlength=size * n_classes).reshape(size, -1).tolist()
 
-    if split.kind == "category":
+    if split.kind == "category" or (split.kind == "threshold" and wording.asks_if_missing(split)):
         return html.Histogram(
             counted(goes_yes(split, model.features, columns, rows).astype(int), labels, 2), 1, ("", "")
         )

@@ -48,7 +48,7 @@ def _values(feature: Feature, values: Floats, filled: bool = False) -> Any:
 
 def _test(model: Model, split: Threshold | Category, columns: Floats, rows: Ints) -> Any:
     values, answers = columns[split.feature][rows], goes_yes(split, model.features, columns, rows).astype(int)
-    if isinstance(split, Category):
+    if isinstance(split, Category) or wording.asks_if_missing(split):
         sides = [f" ({' '.join(wording.question(model, split, answer))})" for answer in (False, True)]
     else:
         sides = [f"{how} {sign} {wording.number(split.threshold)}" for how in ("", ", read as") for sign in ("<=", ">")]

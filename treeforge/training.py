@@ -8,9 +8,11 @@ from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
 from treeforge.dataset import ClassWeight, Dataset, prepare
+from treeforge.files import PathLike
 from treeforge.inducers import DEFAULT, INDUCERS
 from treeforge.inducers.options import Options
 from treeforge.monitor import Monitor
+from treeforge.tables import as_dataset
 from treeforge.trees.draft import Node
 from treeforge.trees.finishing import finish
 from treeforge.version import __version__
@@ -35,7 +37,7 @@ def options_for(method: str, given: dict[str, Any]) -> Options:
 
 
 def train(
-    data: Dataset,
+    data: Dataset | PathLike | tuple[Any, Any],
     method: str = DEFAULT,
     *,
     seed: int = 0,
@@ -45,6 +47,9 @@ def train(
 ) -> Model:
     """Train one tree. The same data, options and seed give the same model, unless a time limit cuts it short."""
     settings, monitor = options_for(method, options), monitor or Monitor()
+    if seed < 0:
+        raise TreeforgeError(f"The seed cannot be negative, as {seed} is.")
+    data = as_dataset(data)
     monitor.start(settings.time_limit)
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):

@@ -6,7 +6,7 @@ import graphviz
 
 from treeforge_exporters import wording
 from treeforge_exporters.wording import colour
-from treeforge_schemas import Branch, Leaf, Model, TreeforgeError
+from treeforge_schemas import Branch, Leaf, Model, TreeforgeError, digest
 from treeforge_schemas.errors import visible
 
 FONT = "Helvetica,Arial,sans-serif"
@@ -74,9 +74,9 @@ def render(model: Model, name: str) -> str:
         graph.node(str(index), label(model, node))
         for side, child in (("yes", node.yes), ("no", node.no)):
             graph.edge(str(index), str(child), f" {wording.answer(model, node.split, side)} ")
-    if note := wording.stand_ins(model):
-        lines = "<br/>".join(map(escaped, wording.wrap(note.split(" "), 2 * LINE_WIDTH)))
-        graph.attr(label=f"<<br/>{lines}>", fontname=FONT, fontsize="8", fontcolor="#666666")
+    note = wording.wrap(wording.stand_ins(model).split(), 2 * LINE_WIDTH)
+    lines = "<br/>".join(map(escaped, [*note, f"Model hash {digest(model)}"]))
+    graph.attr(label=f"<<br/>{lines}>", fontname=FONT, fontsize="8", fontcolor="#666666")
     return str(graph.source)
 
 

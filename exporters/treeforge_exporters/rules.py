@@ -8,6 +8,7 @@ from typing import NamedTuple
 from treeforge_exporters import wording
 from treeforge_schemas import Category, Leaf, Model, NumericFeature, Split, Threshold
 from treeforge_schemas.errors import visible
+from treeforge_schemas.float32 import LARGEST
 
 
 class Interval(NamedTuple):
@@ -20,9 +21,11 @@ class Interval(NamedTuple):
 
     def __str__(self) -> str:
         name = wording.title(self.feature)
-        if self.low >= self.high:
+        if self.low >= min(self.high, LARGEST):
             return f"{name} is missing" if self.missing else "never"
-        if self.high == math.inf:
+        if self.low == -math.inf and self.high >= LARGEST:
+            return "always" if self.missing else f"{name} is present"
+        if self.high >= LARGEST:
             text = f"{name} > {wording.number(self.low)}"
         else:
             low = "" if self.low == -math.inf else f"{wording.number(self.low)} < "
@@ -87,7 +90,7 @@ def shares(model: Model, leaf: Leaf) -> tuple[str, str]:
     return f"{rows / (sum(model.nodes[0].counts) or 1):.1%}", f"{leaf.counts[leaf.label] / (rows or 1):.1%}"
 
 
-def render(model: Model, name: str = "") -> str:
+def listing(model: Model) -> str:
     blocks = []
     for index, conditions in rules(model):
         leaf = model.leaves[index]
@@ -96,6 +99,10 @@ def render(model: Model, name: str = "") -> str:
         label = visible(model.classes[leaf.label])
         blocks.append(f"{test} {label} ({wording.support(leaf)}; support {support}, confidence {confidence})")
     return "\n\n".join(filter(None, [*blocks, wording.stand_ins(model)])) + "\n"
+
+
+def render(model: Model, name: str = "") -> str:
+    return "\n".join([*wording.heading(model), "", listing(model)])
 
 
 def markdown(text: object) -> str:

@@ -18,7 +18,7 @@ from treeforge_schemas import (
     int16,
 )
 from treeforge_schemas.errors import visible
-from treeforge_schemas.float32 import decimal
+from treeforge_schemas.float32 import LARGEST, decimal
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart. Past its eight colours
 # they repeat; every count also carries its class's name.
@@ -114,18 +114,24 @@ def summands(model: Model, split: Linear) -> list[str]:
     return parts
 
 
+def asks_if_missing(split: Threshold) -> bool:
+    return split.threshold == LARGEST and split.missing == "yes"
+
+
 def question(model: Model, split: Split, answer: bool = True) -> list[str]:
     """What holds for rows that give this answer, in pieces to join with spaces or line breaks."""
     if isinstance(split, Category):
         levels, side = listed(model, split)
         return membership(model.features[split.feature].name, levels, side == answer).split(" ")
+    if isinstance(split, Threshold) and asks_if_missing(split):
+        return [title(model.features[split.feature]), "is missing" if answer else "is present"]
     left = [title(model.features[split.feature])] if isinstance(split, Threshold) else summands(model, split)
     return [*left, f"{'>' if answer else '<='} {number(split.threshold)}"]
 
 
 def answer(model: Model, split: Split, side: str) -> str:
     """An edge's label. It names missing values where they part ways with their stand-in."""
-    if isinstance(split, Threshold) and split.missing == side:
+    if isinstance(split, Threshold) and split.missing == side and not asks_if_missing(split):
         stand_in_says_yes = numeric(model, split.feature).fill > split.threshold
         if stand_in_says_yes != (side == "yes"):
             return f"{side}, or missing"

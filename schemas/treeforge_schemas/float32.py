@@ -4,6 +4,8 @@ import math
 import struct
 from array import array
 
+LARGEST = (2 - 2.0**-23) * 2.0**127
+
 
 def to_float32(value: float) -> float:
     """The nearest float32; infinite when out of range."""

@@ -17,7 +17,7 @@ from treeforge.monitor import Monitor
 from treeforge.tables import read_dataset
 from treeforge.training import options_for, train
 from treeforge.trees.routing import find_leaves, labels_at
-from treeforge_exporters import export, wording
+from treeforge_exporters import rules, wording
 from treeforge_schemas import Model, TreeforgeError
 
 MOST_RULES_SHOWN = 40
@@ -77,5 +77,5 @@ def command(
         plots.history({method: monitor.history}, history_plot)
     path, header = (shlex.quote(str(name)) for name in (output, output.with_suffix(".h")))
     shown = model.n_leaves <= MOST_RULES_SHOWN or not sys.stdout.isatty()
-    print(f"\n{export(model, 'rules')!s}" if shown else f"\nRead the rules with: treeforge show {path}\n")
+    print(f"\n{rules.listing(model)}" if shown else f"\nRead the rules with: treeforge show {path}\n")
     print(*results, f"Saved {output}. Export it with: treeforge export {path} --to c -o {header}", sep="\n")

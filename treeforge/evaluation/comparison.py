@@ -38,13 +38,14 @@ def compare(
 ) -> Comparison:
     """Cross-validate methods on the same folds, and test their differences.
 
-    `data` is a path, a list of paths, or a mapping from names to paths, data sets or `(X, y)` pairs.
+    `data` is a path, a data set or an `(X, y)` pair; or a list of those; or a mapping from names to them.
     `plan` holds the fields of `Plan`.
     """
     entrants, settings = contenders.parse(methods), Plan(**plan)
     if not isinstance(data, Mapping):
-        paths = [data] if isinstance(data, str | os.PathLike) else data
-        data = named(paths) if isinstance(paths, list) or isinstance(paths[0], str | os.PathLike) else {"data": data}
+        items = data if isinstance(data, list) else [data]
+        paths = all(isinstance(item, str | os.PathLike) for item in items)
+        data = named(items) if paths else {f"data_{i}": item for i, item in enumerate(items, 1)}
     fits = cross_validate({name: as_dataset(one) for name, one in data.items()}, entrants, settings, on_progress)
     from treeforge.evaluation import statistics
 

@@ -8,7 +8,7 @@ from treeforge.dataset import Floats, Mask
 from treeforge.trees.contract import operand, total
 from treeforge.trees.draft import Node
 from treeforge_schemas import CategoricalFeature, Category, Feature, Linear, NumericFeature, Split, Term, Threshold
-from treeforge_schemas.float32 import shortest, to_float32
+from treeforge_schemas.float32 import LARGEST, shortest, to_float32
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -46,6 +46,8 @@ def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold:
     if (known & yes).any() and (known & ~yes).any():
         threshold = between(float(x[known & ~yes].max()), float(x[known & yes].min()))
         split = split.model_copy(update={"threshold": threshold})
+    elif not (known & yes).any():  # it asks only whether the value is missing, so no larger number should say yes
+        split = split.model_copy(update={"threshold": LARGEST})
     if known.all():  # nothing was learned about missing values, so they follow their stand-in
         split = split.model_copy(update={"missing": "yes" if feature.fill > split.threshold else "no"})
     return split

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
 MOST_LEAVES = 1_024
+BYTES_A_CELL = 32  # of the practice rows, with their copies
 EXCEPTION_DEPTH = 4
 LEAST_ROWS = 4.0  # that the leaf of an exception must put right
 CHANCE = 0.7  # or this many times the root of the errors there, which is what luck could gain
@@ -37,6 +38,7 @@ class Options(shared.Options):
 
 def induce(sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> list[Branch | Leaf]:
     design = Design(sample)
+    shared.check_memory(BYTES_A_CELL * FILLED * design.width, "Leave out some columns of categories.")
     practice = practice_for(design, rng, FILLED * (2 if options.max_terms == 1 else 1))
     most_leaves = min(options.max_leaves or max(USUAL_LEAVES, 2 * sample.n_classes), MOST_LEAVES)
     if options.max_terms == 1:
