@@ -25,7 +25,7 @@ RELEVANT = 0.12  # a column that matters less to the forest, as a share of the b
 # Prices are in nats, like the loss. Those of leaves and terms grow with the square root of the number of rows.
 LEAF_PRICE = 0.15
 FIRST_LEAF_PRICE = 3.0  # the most that a class's only leaf costs
-CAPPED = 1.4  # times the price under a cap on terms, lest a tree make up for the cap with many weak leaves
+CAPPED = 1.6  # times the price under a cap on terms, lest a tree make up for the cap with many weak leaves
 TERM_PRICE = 0.3
 SPARSITY = 0.5
 BEND = 2.0
