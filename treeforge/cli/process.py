@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from treeforge.cli import main
@@ -27,6 +28,7 @@ def _spare_arrow_pandas() -> None:
 def start() -> None:
     gc.set_threshold(200_000, 50, 100)  # importing makes many objects and little garbage
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")  # joblib's helper, tidying up after Ctrl-C
     if sys.argv[1:] and sys.argv[1] in READ_TABLES and "pandas" not in sys.modules:
         _spare_arrow_pandas()
     main()
