@@ -11,7 +11,7 @@ PAPER = "gp:leaf_labels=evolved:size_penalty=0"
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--repeats", type=int, default=10, help="of ten folds, at the paper's settings")
-    arguments.add_argument("--default-repeats", type=int, default=1, help="at treeforge's")
+    arguments.add_argument("--default-repeats", type=int, default=3, help="at treeforge's")
     given = arguments.parse_args()
     sets = {name: load(given.data, name) for name in SETS}
     for title, method, repeats in ("defaults", "gp", given.default_repeats), ("paper's settings", PAPER, given.repeats):
