@@ -45,7 +45,7 @@ def train(
     monitor: Monitor | None = None,
     **options: Any,
 ) -> Model:
-    """Train one tree. The same data, options and seed give the same model, unless a time limit cuts it short."""
+    """Train one tree. Repeating the call reproduces it, unless a time limit cuts the search short."""
     settings, monitor = options_for(method, options), monitor or Monitor()
     if seed < 0:
         raise TreeforgeError(f"The seed cannot be negative, as {seed} is.")

@@ -14,7 +14,7 @@ from treeforge_schemas import TreeforgeError, quoted
 DataPath = Annotated[
     Path, typer.Argument(metavar="DATA", help="A CSV, TSV, xlsx, Parquet or ARFF file; - is standard input.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same data, options and seed give the same model.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the random choices, so a run can be repeated.")]
 Target = Annotated[str | None, typer.Option(metavar="COL", help="The labels, if named otherwise here.")]
 Group = dict[str, tuple[Any, Any]]  # each option's type and its typer.Option
 Given = dict[str, Any]

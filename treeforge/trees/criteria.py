@@ -1,4 +1,4 @@
-"""Split criteria, from the class weights on each side; higher is better. They take NumPy and JAX arrays alike."""
+"""Scores of how well a split parts the classes; the best split scores most. They take NumPy and JAX arrays alike."""
 
 from collections.abc import Callable
 from typing import Any, Literal
