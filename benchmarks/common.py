@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeforge
 from treeforge.evaluation.folds import stratified
-from treeforge.trees.routing import find_leaves, labels_at
+from treeforge.runtime.routing import find_leaves, labels_at
 
 PAPER_SETS = [
     *("glass", "diabetes", "balance-scale", "heart-statlog", "iris", "australian", "ionosphere", "wine", "sonar"),

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 from common import best_time, geometric_mean, header, load, parser, row
-from treeforge.dataset import prepare
-from treeforge.inducers import de_odt
-from treeforge.search import bitsets, hyperplanes
-from treeforge.trees.criteria import twoing
+from treeforge.data.sample import prepare
+from treeforge.inducers.de import de_odt, hyperplanes
+from treeforge.inducers.search import bitsets
+from treeforge.objectives.criteria import twoing
 from treeforge.trees.design import Design
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import treeforge
 from common import PAPER_SETS, accuracy, first_fold, header, load, parser, pruned_cart, row
-from treeforge.trees.contract import coded
+from treeforge.runtime.contract import coded
 
 ARM = "arm-none-eabi-gcc -mthumb -Os -ffunction-sections -fdata-sections -Wl,--gc-sections -nostartfiles -e entry"
 CORES = {"M0": "-mcpu=cortex-m0plus", "M4F": "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16"}

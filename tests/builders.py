@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import treeforge
-from treeforge.dataset import Dataset
+from treeforge.data.dataset import Dataset
 from treeforge_schemas import (
     Branch,
     CategoricalFeature,
@@ -154,7 +154,7 @@ def dataset(x, y, levels=None, weights=None):
 
 
 def accuracy(model, data):
-    from treeforge.trees.routing import find_leaves, labels_at
+    from treeforge.runtime.routing import find_leaves, labels_at
 
     return (labels_at(model, find_leaves(model, data.columns_for(model))) == data.labels).mean()
 

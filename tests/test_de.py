@@ -7,11 +7,11 @@ import pytest
 
 import treeforge
 from builders import accuracy, dataset, mixed
-from treeforge.dataset import prepare
-from treeforge.inducers import de_odt
-from treeforge.inducers.differential import separating_planes
-from treeforge.search import bitsets, de, hyperplanes, loop
-from treeforge.trees.criteria import CRITERIA, score
+from treeforge.data.sample import prepare
+from treeforge.inducers.de import de, de_odt, hyperplanes
+from treeforge.inducers.de.differential import separating_planes
+from treeforge.inducers.search import bitsets, loop
+from treeforge.objectives.criteria import CRITERIA, score
 from treeforge.trees.design import Design
 
 

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import treeforge
 from conftest import PENGUINS
 from treeforge import DEODTClassifier, ForgeClassifier, GPTreeClassifier, OC1DEClassifier
-from treeforge.trees.probes import probe_columns
+from treeforge.verification.probes import probe_columns
 
 QUICK = [
     ForgeClassifier(restarts=1),

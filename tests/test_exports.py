@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 
 import treeforge
 from builders import HOSTILE, any_model, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
-from treeforge import artifacts, files
-from treeforge.trees.probes import probe_columns
-from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
+from treeforge import files
+from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
+from treeforge.verification import artifacts
+from treeforge.verification.probes import probe_columns
 from treeforge_exporters import TARGETS
 from treeforge_schemas import CategoricalFeature, Linear, Term, Threshold, digest, loads
 from treeforge_schemas.errors import visible

@@ -11,8 +11,8 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from conftest import PENGUINS, ROOT
+from treeforge.inducers.forge import gates
 from treeforge.inducers.forge.sketch import Sketch
-from treeforge.search import gates
 
 
 def held_out(x, y, rows, **options):
@@ -104,7 +104,7 @@ def test_a_rare_class_gets_a_leaf():
 def test_several_devices_give_as_good_a_tree():
     script = """
 import jax, treeforge, builders
-from treeforge.search import loop
+from treeforge.inducers.search import loop
 _, state = loop.place(0, jax.numpy.zeros((1, 150)), 1)
 assert [shard.data.shape for shard in state.addressable_shards] == [(1, 50)] * 3
 for method, options in [("forge", {"restarts": 4}), ("de-odt", {"generations": 30}), ("oc1-de", {"generations": 30}),

@@ -6,10 +6,10 @@ from sklearn.metrics import f1_score
 import treeforge
 from builders import dataset, mixed
 from conftest import PENGUINS
-from treeforge.dataset import prepare
+from treeforge.data.sample import prepare
 from treeforge.inducers import gp
-from treeforge.search import genetic
-from treeforge.trees.contract import goes_yes
+from treeforge.inducers.gp import genetic
+from treeforge.runtime.contract import goes_yes
 
 TEST, LABEL, SIZE, UP, DEPTH = range(5)
 

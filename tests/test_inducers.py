@@ -7,7 +7,7 @@ import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.inducers import INDUCERS
 from treeforge.monitor import Monitor
-from treeforge.trees.routing import find_leaves
+from treeforge.runtime.routing import find_leaves
 from treeforge_schemas import dumps
 from treeforge_schemas.model import mentions
 

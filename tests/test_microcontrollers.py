@@ -9,9 +9,9 @@ import pytest
 import treeforge
 from builders import any_model, needs
 from conftest import PENGUINS, ROOT
-from treeforge import artifacts
-from treeforge.trees.probes import probe_columns
-from treeforge.trees.routing import find_leaves, labels_at
+from treeforge.runtime.routing import find_leaves, labels_at
+from treeforge.verification import artifacts
+from treeforge.verification.probes import probe_columns
 
 MAIN = """\
 #include <string.h>

@@ -12,8 +12,9 @@ import pytest
 import treeforge
 from builders import HOSTILE, needs, random_model
 from conftest import PENGUINS
-from treeforge import artifacts, evidence
-from treeforge.trees.probes import probe_columns
+from treeforge.evaluation import evidence
+from treeforge.verification import artifacts
+from treeforge.verification.probes import probe_columns
 from treeforge_schemas.errors import visible
 
 QUIET = "--disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync"

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 import treeforge
 from builders import any_model, branch, leaf, model_of, needs, numeric, random_model
 from conftest import PENGUINS
-from treeforge import artifacts, files
-from treeforge.trees.probes import probe_columns
+from treeforge import files
+from treeforge.verification import artifacts
+from treeforge.verification.probes import probe_columns
 from treeforge_schemas import Linear, Term, Threshold, dumps, loads
 from treeforge_schemas.float32 import step
 

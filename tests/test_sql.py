@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import treeforge
 from builders import HOSTILE, any_model, branch, chain, leaf, model_of, numeric, random_model
-from treeforge import artifacts
-from treeforge.trees.probes import probe_columns
+from treeforge.verification import artifacts
+from treeforge.verification.probes import probe_columns
 from treeforge_schemas import Threshold
 
 ENGINES = pytest.mark.parametrize("engine", ["sqlite", "duckdb"])

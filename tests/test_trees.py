@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from builders import dataset, mixed
-from treeforge.dataset import prepare
+from treeforge.data.sample import prepare
+from treeforge.objectives.criteria import CRITERIA, score
+from treeforge.runtime.contract import goes_yes
 from treeforge.trees import axis, pruning
-from treeforge.trees.contract import goes_yes
-from treeforge.trees.criteria import CRITERIA, score
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node, grow
-from treeforge.trees.shortening import between, shorten
+from treeforge.trees.rounding import between, shorten
 from treeforge_schemas import Category, Threshold
 
 

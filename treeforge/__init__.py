@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from treeforge.conversion import from_sklearn
     from treeforge.estimators import DEODTClassifier, ForgeClassifier, GPTreeClassifier, OC1DEClassifier
     from treeforge.evaluation.comparison import compare, compare_scores
+    from treeforge.evaluation.evidence import page
     from treeforge.evaluation.sizes import frontier
-    from treeforge.evidence import page
-    from treeforge.explanation import explain
     from treeforge.monitor import Monitor
-    from treeforge.prediction import apply, predict, predict_proba
     from treeforge.quantization import quantize
+    from treeforge.runtime.explanation import explain
+    from treeforge.runtime.prediction import apply, predict, predict_proba
     from treeforge.tables import read_dataset
     from treeforge.training import train
     from treeforge.verification import verify
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "compare": "evaluation.comparison",
     "compare_scores": "evaluation.comparison",
-    "explain": "explanation",
+    "explain": "runtime.explanation",
     "frontier": "evaluation.sizes",
-    "page": "evidence",
+    "page": "evaluation.evidence",
     "quantize": "quantization",
     "verify": "verification",
     "DEODTClassifier": "estimators",
@@ -39,9 +39,9 @@ _HOMES = {
     "Monitor": "monitor",
     "OC1DEClassifier": "estimators",
     "from_sklearn": "conversion",
-    "apply": "prediction",
-    "predict": "prediction",
-    "predict_proba": "prediction",
+    "apply": "runtime.prediction",
+    "predict": "runtime.prediction",
+    "predict_proba": "runtime.prediction",
     "read_dataset": "tables",
     "train": "training",
 }

@@ -16,14 +16,15 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from treeforge.dataset import Floats, Ints
+from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers import INDUCERS
 from treeforge.monitor import Monitor
-from treeforge.prediction import columns_of
+from treeforge.runtime.prediction import columns_of
+from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
 from treeforge.tables import frames
 from treeforge.training import train
-from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
-from treeforge_exporters import export, importance
+from treeforge_exporters import export
+from treeforge_exporters.report import importance
 from treeforge_schemas import Branch, Model, TreeforgeError
 
 

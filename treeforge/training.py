@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from treeforge.dataset import ClassWeight, Dataset, prepare
+from treeforge.data.dataset import Dataset
+from treeforge.data.sample import ClassWeight, prepare
 from treeforge.files import PathLike
 from treeforge.inducers import DEFAULT, INDUCERS
 from treeforge.inducers.options import Options

@@ -15,17 +15,17 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "c": Target("c", "render", (".h", ".c", ".hpp")),
-    "python": Target("python", "render", (".py",)),
+    "c": Target("code.c", "render", (".h", ".c", ".hpp")),
+    "python": Target("code.python", "render", (".py",)),
     "onnx": Target("onnx", "render", (".onnx",)),
-    "js": Target("js", "render", (".js", ".mjs")),
-    "sql": Target("sql", "render", (".sql",)),
-    "html": Target("html", "render", (".html", ".htm")),
-    "dot": Target("dot", "render", (".dot", ".gv")),
-    "svg": Target("dot", "render_svg", (".svg",)),
-    "png": Target("dot", "render_png", (".png",)),
-    "rules": Target("rules", "render", (".txt",)),
-    "markdown": Target("rules", "render_markdown", (".md",)),
+    "js": Target("code.js", "render", (".js", ".mjs")),
+    "sql": Target("code.sql", "render", (".sql",)),
+    "html": Target("report.html", "render", (".html", ".htm")),
+    "dot": Target("report.dot", "render", (".dot", ".gv")),
+    "svg": Target("report.dot", "render_svg", (".svg",)),
+    "png": Target("report.dot", "render_png", (".png",)),
+    "rules": Target("report.rules", "render", (".txt",)),
+    "markdown": Target("report.rules", "render_markdown", (".md",)),
 }
 
 

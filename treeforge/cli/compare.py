@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from treeforge import plots
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, Given, Seed, with_groups
 from treeforge.cli.output import aligned, check_output, notify
-from treeforge.evaluation import comparison, contenders, layout
+from treeforge.evaluation import comparison, contenders, layout, plots
 from treeforge.files import write
 from treeforge.tables import read_dataset, writing
-from treeforge_exporters.rules import markdown
+from treeforge_exporters.report.rules import markdown
 from treeforge_schemas import TreeforgeError, counted
 from treeforge_schemas.errors import visible
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from treeforge import metrics
 from treeforge.cli.groups import FORMAT, DataPath, Given, Target, with_groups
 from treeforge.cli.output import ModelPath, aligned
 from treeforge.cli.rows import labelled
+from treeforge.evaluation import metrics
 from treeforge.files import load
-from treeforge.trees.routing import find_leaves, labels_at
+from treeforge.runtime.routing import find_leaves, labels_at
 from treeforge_schemas import Model, counted
 from treeforge_schemas.errors import visible
 

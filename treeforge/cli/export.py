@@ -14,8 +14,8 @@ from treeforge_schemas import Model, TreeforgeError
 
 def page(model: Model, name: str, data: Path, target: str | None, form: Given) -> str:
     from treeforge.cli.rows import whole
-    from treeforge.evidence import gather
-    from treeforge_exporters import html
+    from treeforge.evaluation.evidence import gather
+    from treeforge_exporters.report import html
 
     columns, labels, classes = whole(model, data, form, target)
     return html.render(model, name, gather(model, columns[:, labels >= 0], labels[labels >= 0], classes))

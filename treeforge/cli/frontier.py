@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from treeforge import plots
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
 from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
 from treeforge.cli.output import aligned, check_output, notify
-from treeforge.evaluation import layout
+from treeforge.evaluation import layout, plots
 from treeforge.evaluation.sizes import frontier
 from treeforge.files import save
 from treeforge.inducers import DEFAULT

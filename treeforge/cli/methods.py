@@ -7,7 +7,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from treeforge.cli.groups import Group
-from treeforge.dataset import ClassWeight
+from treeforge.data.sample import ClassWeight
 from treeforge.inducers import INDUCERS
 from treeforge_schemas import TreeforgeError, quoted
 

@@ -6,11 +6,11 @@ import typer
 from treeforge.cli.groups import FORMAT, DataPath, Given, with_groups
 from treeforge.cli.output import ModelPath, Output, check_output, opened
 from treeforge.cli.rows import batches
-from treeforge.explanation import explain_columns
 from treeforge.files import load
+from treeforge.runtime.explanation import explain_columns
+from treeforge.runtime.routing import find_leaves
 from treeforge.tables import writing
 from treeforge.tables.numbers import as_text
-from treeforge.trees.routing import find_leaves
 from treeforge_schemas import Leaf
 from treeforge_schemas.float32 import decimal
 

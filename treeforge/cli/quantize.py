@@ -9,7 +9,7 @@ from treeforge.cli.output import ModelPath, aligned, check_output
 from treeforge.cli.rows import whole
 from treeforge.files import load, save
 from treeforge.quantization import quantize_columns
-from treeforge.trees.routing import find_leaves, labels_at
+from treeforge.runtime.routing import find_leaves, labels_at
 from treeforge_schemas import NumericFeature, counted
 from treeforge_schemas.errors import visible
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from treeforge.cli.groups import Given
 from treeforge.cli.output import notify
-from treeforge.dataset import Floats, Ints, recode
+from treeforge.data.arrays import Floats, Ints, recode
 from treeforge.tables.formats import read_tables
 from treeforge.tables.matching import align, columns_for, labels_for
 from treeforge.tables.table import Format, Table

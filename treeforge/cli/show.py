@@ -4,7 +4,7 @@ import typer
 
 from treeforge.cli.output import ModelPath
 from treeforge.files import load
-from treeforge_exporters import rules
+from treeforge_exporters.report import rules
 
 
 def command(

@@ -5,19 +5,21 @@ from typing import Annotated
 
 import typer
 
-from treeforge import plots
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
 from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
 from treeforge.cli.output import check_output, notify
-from treeforge.dataset import ClassWeight, Dataset
+from treeforge.data.dataset import Dataset
+from treeforge.data.sample import ClassWeight
+from treeforge.evaluation import plots
 from treeforge.files import save, write
 from treeforge.inducers import DEFAULT
 from treeforge.monitor import Monitor
+from treeforge.runtime.routing import find_leaves, labels_at
 from treeforge.tables import read_dataset
 from treeforge.training import options_for, train
-from treeforge.trees.routing import find_leaves, labels_at
-from treeforge_exporters import rules, wording
+from treeforge_exporters import wording
+from treeforge_exporters.report import rules
 from treeforge_schemas import Model, TreeforgeError
 
 MOST_RULES_SHOWN = 40

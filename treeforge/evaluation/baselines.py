@@ -17,7 +17,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from treeforge.dataset import ClassWeight, Dataset, Floats, Ints, class_weights
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.dataset import Dataset
+from treeforge.data.sample import ClassWeight, class_weights
 from treeforge.evaluation.folds import stratified
 from treeforge.evaluation.scoring import Fitted
 from treeforge_schemas import TreeforgeError

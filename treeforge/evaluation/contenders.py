@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from treeforge.dataset import ClassWeight, Dataset, Floats, Ints
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.dataset import Dataset
+from treeforge.data.sample import ClassWeight
 from treeforge.evaluation.scoring import Fitted
 from treeforge.inducers import INDUCERS
+from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
 from treeforge.training import options_for, train
-from treeforge.trees.routing import find_leaves, labels_at, probabilities_at
 from treeforge_schemas import TreeforgeError, quoted
 
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from treeforge.dataset import Ints
+from treeforge.data.arrays import Ints
 from treeforge_schemas import TreeforgeError
 
 

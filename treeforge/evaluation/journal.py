@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from treeforge.dataset import Dataset
+from treeforge.data.dataset import Dataset
 from treeforge.evaluation.scoring import Scores
 from treeforge.files import PathLike
 

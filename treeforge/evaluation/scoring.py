@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge import metrics
-from treeforge.dataset import Dataset, Floats, Ints
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.dataset import Dataset
+from treeforge.evaluation import metrics
 
 Scores = dict[str, float | None]  # None where a measure does not apply
 MEASURES = ("accuracy", "macro_f1", "log_loss", "leaves", "terms", "seconds")

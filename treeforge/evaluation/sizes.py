@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
-from treeforge.dataset import ClassWeight
+from treeforge.data.sample import ClassWeight
 from treeforge.evaluation.contenders import Contender
 from treeforge.evaluation.validation import Plan, cross_validate, require_all, summarise
 from treeforge.inducers import DEFAULT

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from treeforge.dataset import Floats
+from treeforge.data.arrays import Floats
 
 MOST_FOR_BERGMANN_HOMMEL = 9  # methods
 TIE = 12  # decimals; means that differ only by rounding share a rank

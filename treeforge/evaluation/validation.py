@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from treeforge.dataset import Dataset, Ints
+from treeforge.data.arrays import Ints
+from treeforge.data.dataset import Dataset
 from treeforge.evaluation import workers
 from treeforge.evaluation.contenders import Contender
 from treeforge.evaluation.journal import Journal

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Sample
-from treeforge.inducers import de_odt, forge, gp, oc1_de
+from treeforge.data.sample import Sample
+from treeforge.inducers import forge, gp
+from treeforge.inducers.de import de_odt, oc1_de
 from treeforge.inducers.options import Options
 from treeforge.monitor import Monitor
 from treeforge_schemas import Branch, Leaf

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
-from treeforge.dataset import Dataset
+from treeforge.data.dataset import Dataset
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_table
 from treeforge.tables.frames import to_dataset

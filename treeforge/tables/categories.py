@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from treeforge.dataset import Floats, Ints, recode
+from treeforge.data.arrays import Floats, Ints, recode
 from treeforge.tables.numbers import as_text
 from treeforge.tables.table import Table, folded
 

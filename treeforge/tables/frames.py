@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from treeforge.dataset import Dataset, Ints
+from treeforge.data.arrays import Ints
+from treeforge.data.dataset import Dataset
 from treeforge.tables.inference import check_levels, infer
 from treeforge.tables.selection import check_names
 from treeforge.tables.table import Column, Table

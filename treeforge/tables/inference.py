@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treeforge.dataset import Floats
+from treeforge.data.arrays import Floats
 from treeforge.tables import numbers
 from treeforge.tables.categories import Categories, read_categories, without_slips
 from treeforge.tables.table import Table

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from treeforge.dataset import Floats, recode
+from treeforge.data.arrays import Floats, recode
 from treeforge.tables import numbers
 from treeforge.tables.categories import Categories, read_categories, typed_labels
 from treeforge.tables.inference import check_levels

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treeforge.dataset import Floats, Mask
+from treeforge.data.arrays import Floats, Mask
 from treeforge.tables.table import NUMBER_MARKS, Column, Table
 
 TIDYING = (

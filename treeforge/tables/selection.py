@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treeforge.dataset import Dataset, Floats
+from treeforge.data.arrays import Floats
+from treeforge.data.dataset import Dataset
 from treeforge.tables import numbers
 from treeforge.tables.categories import read_categories
 from treeforge.tables.inference import check_levels, infer

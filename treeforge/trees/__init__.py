@@ -1,1 +1,1 @@
-"""Trees in NumPy: routing rows under the numeric contract, and growing, pruning and finishing drafts."""
+"""Trees under construction, in NumPy: growing, pruning and rounding drafts."""

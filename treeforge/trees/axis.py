@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints, Sample
-from treeforge.trees.criteria import Criterion, score
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.sample import Sample
+from treeforge.objectives.criteria import Criterion, score
 from treeforge_schemas import CategoricalFeature, Category, Threshold
 
 BLOCK_CELLS = 1 << 20

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from treeforge.dataset import Sample
+from treeforge.data.sample import Sample
 from treeforge.trees.axis import midpoint
 from treeforge_schemas import CategoricalFeature, Category, Threshold
 

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import SUMMARY_ROWS, Floats, Ints, Sample
-from treeforge.trees.contract import operand
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.sample import SUMMARY_ROWS, Sample
+from treeforge.runtime.contract import operand
 from treeforge_schemas import CategoricalFeature, Category, Linear, NumericFeature, Term, Threshold
 from treeforge_schemas.float32 import to_float32
 from treeforge_schemas.model import spread_of

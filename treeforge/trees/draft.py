@@ -6,8 +6,9 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from treeforge.dataset import Ints, Mask, Sample
-from treeforge.trees.contract import goes_yes
+from treeforge.data.arrays import Ints, Mask
+from treeforge.data.sample import Sample
+from treeforge.runtime.contract import goes_yes
 from treeforge_schemas import Split
 
 Place = TypeVar("Place")

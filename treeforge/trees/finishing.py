@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from treeforge.dataset import Floats
+from treeforge.data.arrays import Floats
 from treeforge.trees.draft import Node
-from treeforge.trees.shortening import shorten
+from treeforge.trees.rounding import shorten
 from treeforge_schemas import Branch, Leaf
 
 PRIOR_ROWS = 1.0

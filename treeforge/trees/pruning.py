@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from treeforge.dataset import Floats
+from treeforge.data.arrays import Floats
 from treeforge.trees.draft import Node
 
 CONFIDENCE = 0.25

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from treeforge.monitor import Monitor
+from treeforge.objectives.criteria import Criterion
 from treeforge.trees import axis
-from treeforge.trees.criteria import Criterion
 from treeforge.trees.draft import Node, grow
 from treeforge.trees.pruning import prune_cost_complexity
 from treeforge_schemas import Split

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from treeforge.dataset import Sample
+from treeforge.data.sample import Sample
 from treeforge.inducers import options as shared
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.practice import FILLED, SMALL, Practice, practice_for
 from treeforge.monitor import Monitor
-from treeforge.trees.criteria import information_gain
+from treeforge.objectives.criteria import information_gain
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Node
 from treeforge.trees.finishing import finish

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints
+from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers.forge.practice import SMALL, Practice
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.inducers.options import Options
-from treeforge.trees.contract import goes_yes
+from treeforge.runtime.contract import goes_yes
 from treeforge.trees.design import MOST_INDICATORS, Design
 from treeforge_schemas import CategoricalFeature, Category, Split, Threshold
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints
+from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers.forge.bench import FLOOR, Bench
 from treeforge.inducers.forge.sketch import Sketch
 from treeforge.trees.axis import midpoint

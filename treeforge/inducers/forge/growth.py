@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints, first_of_each_class
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.sample import first_of_each_class
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.sketch import Sketch
+from treeforge.objectives.criteria import information_gain, total_entropy
 from treeforge.trees import axis
-from treeforge.trees.criteria import information_gain, total_entropy
 from treeforge.trees.draft import Node
 
 SCREENED_ROWS = 512

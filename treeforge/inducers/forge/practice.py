@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints, Sample
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.sample import Sample
 from treeforge.inducers.forge.teacher import Forest
 from treeforge.trees.design import Design
 

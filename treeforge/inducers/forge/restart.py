@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Mask
+from treeforge.data.arrays import Floats, Mask
 from treeforge.inducers.forge import bench as prices
+from treeforge.inducers.forge import gates
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.carving import Carver
 from treeforge.inducers.forge.growth import grow
 from treeforge.inducers.forge.sketch import Sketch
+from treeforge.inducers.search.bitsets import bucket
 from treeforge.monitor import SEARCH_SHARE, Monitor
-from treeforge.search import gates
-from treeforge.search.bitsets import bucket
 
 RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints, Mask
+from treeforge.data.arrays import Floats, Ints, Mask
 from treeforge.trees.draft import Fork, Node
 from treeforge_schemas import Split
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.dataset import Floats, Ints, Sample
+from treeforge.data.arrays import Floats, Ints
+from treeforge.data.sample import Sample
 
 TREES = 48
 DEEPEST = 40

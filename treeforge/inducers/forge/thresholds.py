@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from treeforge.dataset import Sample
+from treeforge.data.sample import Sample
 from treeforge.inducers import gp
 from treeforge.inducers.options import Options
 from treeforge.monitor import Monitor
+from treeforge.objectives.criteria import Criterion, gini, information_gain
 from treeforge.trees import axis, pruning
-from treeforge.trees.criteria import Criterion, gini, information_gain
 from treeforge.trees.draft import Node, grow
 from treeforge_schemas import Split
 

@@ -1,0 +1,1 @@
+"""Source code that answers as the model does."""

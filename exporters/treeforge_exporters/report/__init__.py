@@ -1,0 +1,1 @@
+"""A model for people to read: rules, a diagram and a page."""

@@ -1,0 +1,1 @@
+"""Rows in memory: the data set that the reader makes, and the sample that inducers search."""

@@ -1,0 +1,154 @@
+"""The sample that inducers search: distinct rows, their weights, and a description of each column."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from treeforge.data.arrays import Floats, Ints, recode
+from treeforge.data.dataset import Dataset
+from treeforge_schemas import CategoricalFeature, Feature, Label, NumericFeature, TreeforgeError, quoted
+from treeforge_schemas.float32 import shortest
+
+ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
+
+SUMMARY_ROWS = 32_768  # medians and spreads are taken from this many rows of a shuffled sample
+TAIL = 0.02  # the share of rows at each end that cannot widen a column's spread
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Distinct training rows, in a scrambled order that depends only on their content."""
+
+    features: list[Feature]
+    usable: list[int]  # the features that vary and repeat no earlier one
+    columns: Floats
+    labels: Ints
+    n_classes: int
+    multiplicity: Floats  # how many rows each one stands for
+    weights: Floats  # the same, times the weight of its class
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def counts(self, rows: Ints) -> Floats:
+        return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(float)
+
+    def thinned(self, most: int) -> Self:
+        """At most about `most` rows. Rare classes keep all of theirs, and every class keeps its share of the weight."""
+        if len(self) <= most:
+            return self
+        rows, stands_for = first_of_each_class(self.labels, most)
+        labels, scale = self.labels[rows], stands_for * most / len(self)
+        multiplicity, weights = self.multiplicity[rows] * scale, self.weights[rows] * scale
+        return replace(self, columns=self.columns[:, rows], labels=labels, multiplicity=multiplicity, weights=weights)
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(np.ascontiguousarray(self.columns).data)
+        content.update(self.labels.astype(np.int64).data)
+        content.update(self.weights.data)
+        return content.hexdigest()[:16]
+
+
+def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
+    """About `most` positions, with rare classes spared, and how many rows each stands for."""
+    sizes = np.bincount(labels)
+    kept = np.minimum(sizes, np.maximum(sizes * most // len(labels), most // (8 * np.count_nonzero(sizes)) + 1))
+    order = np.argsort(labels.astype(np.int16), kind="stable")
+    rows = np.sort(order[np.arange(len(labels)) < np.repeat(sizes.cumsum() - sizes + kept, sizes)])
+    return rows, (sizes / np.maximum(kept, 1))[labels[rows]]
+
+
+def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
+    """Describe the features, merge identical rows and apply weights."""
+    if not data.weights.any():
+        raise TreeforgeError("Every row weight is zero; at least one must be positive.")
+    if not data.weights.all():
+        data = data.take(data.weights > 0)
+    usable = _usable(data.columns)
+    rows, multiplicity = _merge(data, usable)
+    columns, labels = data.columns.take(rows, axis=1), data.labels[rows]
+    features = [
+        _describe(name, levels, column, multiplicity)
+        for name, levels, column in zip(data.names, data.levels, columns, strict=True)
+    ]
+    weights = multiplicity * class_weights(data, class_weight)[labels]
+    weights *= multiplicity.sum() / weights.sum()
+    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights)
+
+
+def _usable(columns: Floats) -> list[int]:
+    usable: list[int] = []
+    alike: dict[bytes, list[int]] = {}
+    for i, column in enumerate(columns):
+        missing = np.isnan(column)
+        if missing.all() or (not missing.any() and column.min() == column.max()):
+            continue
+        earlier = alike.setdefault(column[:: len(column) // 256 + 1].tobytes(), [])
+        if not any(np.array_equal(column, columns[j], equal_nan=True) for j in earlier):
+            earlier.append(i)
+            usable.append(i)
+    return usable
+
+
+def _merge(data: Dataset, usable: list[int]) -> tuple[Ints, Floats]:
+    """One row for each group of identical ones, in the order of their 64-bit hashes, and each group's weight."""
+    keys = data.labels.astype(np.uint64) + np.uint64(1)
+    for i in usable:
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(32)
+        keys += (data.columns[i] + np.float32(0)).view(np.uint32)  # adding zero turns -0.0 into 0.0
+    keys *= np.uint64(0x9E3779B97F4A7C15)
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    # Small whole weights count rows. Any others only say how rows compare, so their scale must not matter.
+    weights = data.weights
+    if weights.min() > 10 or (weights != np.round(weights)).any():
+        weights = weights / weights.mean()
+    return order[starts], np.add.reduceat(weights[order], starts)
+
+
+def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floats) -> Feature:
+    """The feature of a column. Levels that no row has are dropped, and the column is recoded in place."""
+    if levels is None:
+        low, high = np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist()
+        median, spread = _summary(column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS])
+        return NumericFeature(name=name, min=low, max=high, fill=median, spread=shortest(spread, spread / 1e3) or 1)
+    seen = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=len(levels)) > 0
+    column[:] = recode(column, np.cumsum(seen) - 1)
+    return CategoricalFeature(name=name, levels=[level for level, kept in zip(levels, seen, strict=True) if kept])
+
+
+def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
+    """The median, and the standard deviation with the tails clipped."""
+    order = np.argsort(column)[: np.count_nonzero(column == column)]
+    if not len(order):
+        return 0.0, 0.0
+    x, shares = column[order].astype(float), weights[order] / weights[order].sum()
+    low, median, high = x[np.searchsorted(shares.cumsum(), [TAIL, 0.5 - 1e-9, 1 - TAIL])]
+    x = x.clip(low, high) if low < high else x
+    return float(median), float((x - x @ shares) ** 2 @ shares) ** 0.5 if x[0] < x[-1] else 0.0
+
+
+def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
+    totals = np.bincount(data.labels, data.weights, len(data.classes))
+    if class_weight is None:
+        return np.ones(len(totals))
+    if class_weight == "balanced":
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, Mapping):
+        raise TreeforgeError(f'Class weights must be "balanced" or a weight for each class, not {class_weight!r}.')
+    position: dict[Label, int] = {key: i for i, label in enumerate(data.classes) for key in (label, str(label))}
+    weights = np.ones(len(totals))
+    for label, weight in class_weight.items():
+        if label not in position:
+            raise TreeforgeError(f"There is no class {quoted(label)} to weigh. There are {quoted(*data.classes)}.")
+        weights[position[label]] = weight
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights @ totals > 0):
+        raise TreeforgeError("Class weights must be finite, not negative and not all zero.")
+    return weights

@@ -1,0 +1,1 @@
+"""The two differential-evolution methods of Rivera-Lopez and Canul-Reich (2018)."""

@@ -1,0 +1,1 @@
+"""Run a model on rows, under the numeric contract. Nothing here trains."""

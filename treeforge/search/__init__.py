@@ -1,1 +1,0 @@
-"""The search kernels. This is the only package that imports JAX."""

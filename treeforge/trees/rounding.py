@@ -1,0 +1,103 @@
+"""Rewrite splits with the fewest digits and terms that keep the training rows where they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treeforge.data.arrays import Floats, Mask
+from treeforge.runtime.contract import operand, total
+from treeforge.trees.draft import Node
+from treeforge_schemas import CategoricalFeature, Category, Feature, Linear, NumericFeature, Split, Term, Threshold
+from treeforge_schemas.float32 import LARGEST, shortest, to_float32
+
+# How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
+PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
+CLASS_TOLERANCE = 0.1  # the largest share of any one class that rounding may move
+
+
+def between(below: float, above: float) -> float | None:
+    """A short float32 in [below, above), from the middle half of the gap so that both sides keep a margin."""
+    options = shortest(below / 2 + above / 2, (above - below) / 4), to_float32(below)
+    return next((option for option in options if below <= option < above), None)
+
+
+def shorten(root: Node, tolerance: float = 0.0) -> None:
+    """Shorten every split. `tolerance` is the share of a node's rows that rounding may send the other way."""
+    for node in root.walk():
+        if node.split is None:
+            continue
+        yes = node.answers(node.split)
+        if isinstance(node.split, Linear):
+            node.split, swapped = _linear(node, node.split, yes, tolerance)
+            if swapped:
+                node.children.reverse()
+            now = node.answers(node.split)
+            if ((now ^ swapped) != yes).any():
+                node.graft(node)
+            yes = now
+        if isinstance(node.split, Threshold):
+            node.split = _threshold(node, node.split, yes)
+
+
+def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold:
+    x, feature = node.sample.columns[split.feature][node.rows], node.sample.features[split.feature]
+    assert isinstance(feature, NumericFeature)
+    known = ~np.isnan(x)
+    if (known & yes).any() and (known & ~yes).any():
+        threshold = between(float(x[known & ~yes].max()), float(x[known & yes].min()))
+        split = split.model_copy(update={"threshold": threshold})
+    elif not (known & yes).any():  # it asks only whether the value is missing, so no larger number should say yes
+        split = split.model_copy(update={"threshold": LARGEST})
+    if known.all():  # nothing was learned about missing values, so they follow their stand-in
+        split = split.model_copy(update={"missing": "yes" if feature.fill > split.threshold else "no"})
+    return split
+
+
+def _linear(node: Node, split: Linear, yes: Mask, tolerance: float) -> tuple[Split, bool]:
+    """The split with its most influential term first, at weight 1, and whether that swapped its sides."""
+    features, columns, rows = node.sample.features, node.sample.columns, node.rows
+    spreads = np.array([operand(term, features, columns, rows).std() for term in split.terms])
+    weights = np.array([term.weight for term in split.terms])
+    order = np.argsort(-abs(weights) * spreads, kind="stable")[: np.count_nonzero(spreads)]
+    lead = weights[order[0]]
+    swapped = bool(lead < 0)
+    spread = total(split.terms, features, columns, rows).std() / abs(lead)
+    for precision in PRECISIONS:
+        short = [1.0, *(shortest(weights[k] / lead, precision * spread / spreads[k]) for k in order[1:])]
+        if not np.isfinite(short).all():
+            break
+        terms = _gathered([split.terms[k] for k in order], short)
+        threshold = _same_cut(total(terms, features, columns, rows), yes ^ swapped, node, tolerance)
+        if threshold is not None:
+            return simplest(terms, threshold, features), swapped
+    return split, False
+
+
+def _gathered(terms: Sequence[Term], weights: Sequence[float]) -> list[Term]:
+    """The terms at new weights, without zeros, and with a column's equally weighted levels in one indicator."""
+    levels: dict[tuple[int, float], list[str]] = {}
+    for term, weight in zip(terms, weights, strict=True):
+        if weight:
+            levels.setdefault((term.feature, weight), []).extend(term.levels or [])
+    return [Term(feature=i, weight=weight, levels=sorted(names) or None) for (i, weight), names in levels.items()]
+
+
+def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | None:
+    """A threshold with as many rows above it as `yes` has, and nearly the same ones of every class."""
+    rank = len(yes) - int(yes.sum())
+    below, above = np.partition(sums, [rank - 1, rank])[[rank - 1, rank]].tolist()
+    moved = node.rows[(sums > below) != yes]
+    close = len(moved) <= tolerance * len(yes) and (node.sample.counts(moved) <= CLASS_TOLERANCE * node.counts).all()
+    return between(below, above) if close else None
+
+
+def simplest(terms: list[Term], threshold: float, features: Sequence[Feature]) -> Split:
+    """A sum over one column is a threshold or category split."""
+    index, feature = terms[0].feature, features[terms[0].feature]
+    if any(term.feature != index for term in terms):
+        return Linear(terms=terms, threshold=threshold)
+    if isinstance(feature, CategoricalFeature):
+        weight = {level: term.weight for term in terms for level in term.levels or []}
+        levels = [level for level in feature.levels if weight.get(level, 0) > threshold]
+        return Category(feature=index, levels=levels, missing="yes" if threshold < 0 else "no")
+    return Threshold(feature=index, threshold=threshold, missing="yes" if feature.fill > threshold else "no")
