@@ -14,8 +14,9 @@ from scipy.optimize import differential_evolution
 from common import best_time, geometric_mean, header, load, parser, row
 from treeforge.data.sample import prepare
 from treeforge.inducers.de import de_odt, hyperplanes
+from treeforge.inducers.de.options import DEODTOptions
 from treeforge.inducers.search import bitsets
-from treeforge.objectives.criteria import twoing
+from treeforge.objectives.criteria import Twoing
 from treeforge.trees.design import Design
 
 
@@ -56,7 +57,7 @@ def numpy_counts(planes, x, labels, weights, n_classes):
 
 def fitness(counts):
     if counts.shape[1] == 2:
-        return twoing(counts[:, 0], counts[:, 1])
+        return Twoing().gain(counts[:, 0], counts[:, 1])
     return counts.max(-1).sum(-1) / counts[0].sum()
 
 
@@ -86,7 +87,7 @@ def multiply_adds_a_second():
 
 
 def measure(sample, method):
-    design, options = Design(sample), de_odt.Options()
+    design, options = Design(sample), DEODTOptions()
     nodes = 1 if method == "oc1-de" else 2 ** de_odt.height(design.width - 1, sample.n_classes, options) - 1
     generations = 100 if nodes == 1 else 5
     genes = np.random.default_rng(0).normal(size=(options.members(nodes * design.width), nodes * design.width))
@@ -96,14 +97,14 @@ def measure(sample, method):
     def scorer(count):
         return lambda genes: fitness(count(genes.reshape(len(genes), nodes, -1), *data, sample.n_classes))
 
-    search = hyperplanes.Search(twoing if nodes == 1 else None, None)
-    rows = hyperplanes.lay_out(design, bitsets.arrange(sample, everything), steps=8)
+    search = hyperplanes.Search(Twoing() if nodes == 1 else None, None)
+    rows = hyperplanes.lay_out(design, bitsets.arrange(sample, everything), hyperplanes.ROOT_SIZES)
     for count in (numba_counts, numpy_counts):
         np.testing.assert_allclose(jax.jit(search.fitness)(rows, genes), scorer(count)(genes), atol=2e-3)
     problem = hyperplanes.Problem(rows, np.uint32(0), np.float32(np.inf))
-    timed = de_odt.Options(generations=generations - 1)  # scoring the first population costs a generation too
+    timed = DEODTOptions(generations=generations - 1)  # scoring the first population costs a generation too
     return (
-        best_time(lambda: timed.evolve(search, [problem], genes[None], lambda _: True), 3) / generations,
+        best_time(lambda: hyperplanes.evolve(search, timed, [problem], genes[None], lambda _: True), 3) / generations,
         scipy_generation(genes, scorer(numpy_counts), min(generations, 20)),
         best_time(lambda: scorer(numba_counts)(genes), generations),
         genes.size * len(sample) / multiply_adds_a_second(),

@@ -8,15 +8,18 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.data.sample import prepare
-from treeforge.inducers.de import de, de_odt, hyperplanes
-from treeforge.inducers.de.differential import separating_planes
+from treeforge.inducers.de import de_odt, hyperplanes, rand1bin
+from treeforge.inducers.de.initialisation import separating_planes
+from treeforge.inducers.de.options import DEODTOptions
 from treeforge.inducers.search import bitsets, loop
-from treeforge.objectives.criteria import CRITERIA, score
+from treeforge.objectives.classes import Classes
+from treeforge.objectives.criteria import CRITERIA
 from treeforge.trees.design import Design
+from treeforge.trees.draft import Node
 
 
 def test_partners_are_distinct_and_even():
-    drawn = np.array(jax.vmap(lambda key: jnp.stack(de.partners(key, 5)))(jnp.arange(2000, dtype=jnp.uint32)))
+    drawn = np.array(jax.vmap(lambda key: jnp.stack(rand1bin.partners(key, 5)))(jnp.arange(2000, dtype=jnp.uint32)))
     members = np.concatenate([drawn, np.broadcast_to(np.arange(5), (2000, 1, 5))], axis=1)
     assert (np.diff(np.sort(members, axis=1), axis=1) > 0).all()
     for partner in range(3):
@@ -25,14 +28,16 @@ def test_partners_are_distinct_and_even():
 
 def test_crossover_takes_its_share_and_always_one_gene():
     genes = jnp.asarray(np.random.default_rng(0).normal(size=(200, 50)), jnp.float32)
-    assert ((de.trials(jnp.uint32(1), genes, 0.5, 0.0) != genes).sum(axis=1) == 1).all()
-    assert float((de.trials(jnp.uint32(1), genes, 0.5, 0.9) != genes).mean()) == pytest.approx(0.902, abs=0.01)
+    assert ((rand1bin.trials(jnp.uint32(1), genes, 0.5, 0.0) != genes).sum(axis=1) == 1).all()
+    assert float((rand1bin.trials(jnp.uint32(1), genes, 0.5, 0.9) != genes).mean()) == pytest.approx(0.902, abs=0.01)
 
 
 @pytest.mark.parametrize(("generation", "scale"), [(1, 0.5), (6, 0.3), (11, 0.1)])
 def test_scale_falls_and_trials_win_ties(generation, scale):
-    old = de.Population(jnp.eye(6), jnp.zeros(6))
-    new = de.step(lambda genes: jnp.zeros(6), de.Settings(0.5, 0.1, 1.0, 11), jnp.uint32(3), old, jnp.array(generation))
+    old = rand1bin.Population(jnp.eye(6), jnp.zeros(6))
+    new = rand1bin.step(
+        lambda genes: jnp.zeros(6), rand1bin.Settings(0.5, 0.1, 1.0, 11), jnp.uint32(3), old, jnp.array(generation)
+    )
     np.testing.assert_allclose(np.sort(new.genes), [[-scale, 0, 0, 0, scale, 1]] * 6, atol=1e-6)
 
 
@@ -53,10 +58,11 @@ def test_fitness_equals_a_row_loop(monkeypatch, criterion):
                 slot, level = slot + (level if planes[member, slot] @ x > 0 else 2 * level), 2 * level
             counts[member, slot - nodes, label] += weight
     if criterion:
-        expected = score(CRITERIA[criterion], counts[:, 0], counts[:, 1])
+        expected = CRITERIA[criterion].split_score(counts[:, 0], counts[:, 1])
     else:
         expected = counts.max(2).sum(1) / sample.weights.sum()
-        errors = [sum(leaf.errors for leaf in de_odt.decode(design, tree).leaves()) for tree in planes]
+        roots = [de_odt.decode(design, tree, Node(sample, Classes())) for tree in planes]
+        errors = [sum(leaf.loss for leaf in root.leaves()) for root in roots]
         np.testing.assert_allclose(1 - np.array(errors) / sample.weights.sum(), expected)
     rows = hyperplanes.lay_out(design, bitsets.arrange(sample, everything), 1)
     found = jax.jit(hyperplanes.Search(CRITERIA.get(criterion), None).fitness)(rows, planes.reshape(9, -1))
@@ -71,7 +77,7 @@ def test_first_hyperplanes_separate_rows_of_different_classes():
 
 
 def test_chromosome_length_matches_the_papers_example():
-    assert (2 ** de_odt.height(3, 3, de_odt.Options()) - 1) * (3 + 1) == 28
+    assert (2 ** de_odt.height(3, 3, DEODTOptions()) - 1) * (3 + 1) == 28
 
 
 def test_chunking_and_tunable_numbers_change_neither_result_nor_traces(monkeypatch):

@@ -7,19 +7,18 @@ import treeforge
 from builders import dataset, mixed
 from conftest import PENGUINS
 from treeforge.data.sample import prepare
-from treeforge.inducers import gp
-from treeforge.inducers.gp import genetic
+from treeforge.inducers.gp import kernel
+from treeforge.inducers.gp.genome import DEPTH, LABEL, SIZE, TEST, Genome
+from treeforge.inducers.gp.options import GPOptions
 from treeforge.runtime.contract import goes_yes
-
-TEST, LABEL, SIZE, UP, DEPTH = range(5)
 
 
 def judge(search, problem, trees):
-    return jax.jit(search.judge)(problem, genetic.Tree(*np.transpose(trees, (2, 0, 1))))
+    return jax.jit(search.judge)(problem, kernel.Tree(*np.transpose(trees, (2, 0, 1))))
 
 
 def genome_for(data, **options):
-    return gp.Genome(prepare(data), gp.Options(**options))
+    return Genome(prepare(data), GPOptions(**options))
 
 
 def slow_judge(genome, tree, search):
@@ -53,7 +52,7 @@ def slow_judge(genome, tree, search):
 
 @pytest.mark.parametrize("flags", [(False, False, False), (True, True, False), (False, True, True)])
 def test_compiled_scoring_equals_the_slow_walk(flags):
-    genome, rng, search = genome_for(mixed(0, 100)), np.random.default_rng(0), genetic.Search(True, *flags)
+    genome, rng, search = genome_for(mixed(0, 100)), np.random.default_rng(0), kernel.Search(True, *flags)
     trees = np.stack([genome.random(rng) for _ in range(12)])
     judged = judge(search, genome.problem(rng), trees)
     for tree, fitness, weakest in zip(trees, judged.fitness, judged.weakest, strict=True):
@@ -78,13 +77,13 @@ def test_the_heuristic_picks_the_most_used_and_wrong_node(labels, weakest):
     genome = genome_for(data)
     above = {test.threshold: number for number, test in enumerate(genome.tests)}
     tree = genome.encode([(above[5.5], 0), (above[7.5], 0), (-1, 2), (-1, 1), (-1, 0)])
-    judged = judge(genetic.Search(True, False, False, True), genome.problem(np.random.default_rng(0)), tree[None])
+    judged = judge(kernel.Search(True, False, False, True), genome.problem(np.random.default_rng(0)), tree[None])
     assert judged.weakest.tolist() == [weakest]
 
 
 @pytest.mark.parametrize("heuristic", [False, True])
 def test_offspring_are_valid_trees_within_the_caps(heuristic):
-    search = genetic.Search(heuristic, False, False, True, mutants=20)
+    search = kernel.Search(heuristic, False, False, True, mutants=20)
     step = jax.jit(search.__call__)
     for seed, (leaves, depth) in enumerate([(8, 3), (5, 9), (2, 1), (8, 7)]):
         genome = genome_for(mixed(seed, 100), max_leaves=leaves, max_depth=depth, size_penalty=0)

@@ -6,7 +6,7 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.inducers import INDUCERS
-from treeforge.monitor import Monitor
+from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.routing import find_leaves
 from treeforge_schemas import dumps
 from treeforge_schemas.model import mentions
@@ -92,7 +92,7 @@ def test_a_spent_time_limit_still_gives_a_tree(fit):
     assert whole.history == sorted(whole.history)
 
 
-@pytest.mark.parametrize("method", ["forge", "oc1-de", "gp"])  # de-odt's hyperplanes see only the stand-in
+@pytest.mark.parametrize("method", ["forge", "oc1-de", "gp"])  # de-odt's hyperplanes see only the imputed value
 def test_a_split_on_missingness_says_so_and_ignores_size(method):
     x = np.random.default_rng(0).uniform(size=(200, 1))
     x[::3] = np.nan

@@ -1,4 +1,4 @@
-"""Criteria, the axis-parallel search, pruning and shortening, against hand-worked values and brute force."""
+"""Criteria, the axis-parallel search, pruning and rounding, against hand-worked values and brute force."""
 
 from itertools import combinations
 
@@ -7,12 +7,16 @@ import pytest
 
 from builders import dataset, mixed
 from treeforge.data.sample import prepare
-from treeforge.objectives.criteria import CRITERIA, score
+from treeforge.objectives.classes import Classes
+from treeforge.objectives.criteria import CRITERIA
+from treeforge.objectives.objective import Objective
 from treeforge.runtime.contract import goes_yes
 from treeforge.trees import axis, pruning
 from treeforge.trees.design import Design
-from treeforge.trees.draft import Node, grow
-from treeforge.trees.rounding import between, shorten
+from treeforge.trees.draft import Draft, Node
+from treeforge.trees.finishing import finish, leaf_values
+from treeforge.trees.greedy import grow, grow_and_prune
+from treeforge.trees.rounding import between, round_splits
 from treeforge_schemas import Category, Threshold
 
 
@@ -21,10 +25,8 @@ def cut(feature, threshold, missing="no"):
 
 
 def greedy(sample, max_depth=None):
-    def choose(level):
-        return [axis.best_split(sample, node.rows, CRITERIA["gini"]).split for node in level]
-
-    grow([root := Node(sample)], choose, max_depth)
+    root = Node(sample, CRITERIA["gini"])
+    grow(root, lambda level: [axis.best_split(node).split for node in level], max_depth)
     return root
 
 
@@ -40,7 +42,7 @@ def greedy(sample, max_depth=None):
     ],
 )
 def test_criteria(name, expected):
-    assert CRITERIA[name](np.array([3.0, 1, 0]), np.array([0.0, 2, 4])) == pytest.approx(expected, abs=1e-5)
+    assert CRITERIA[name].gain(np.array([3.0, 1, 0]), np.array([0.0, 2, 4])) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["twoing", "gini", "information-gain", "sum-minority"])
@@ -54,30 +56,30 @@ def test_best_axis_split_equals_brute_force(name, seed):
 
     def value(split):
         yes = goes_yes(split, sample.features, sample.columns, rows)
-        return score(CRITERIA[name], sample.counts(rows[yes]), sample.counts(rows[~yes]))
+        return CRITERIA[name].split_score(sample.counts(rows[yes]), sample.counts(rows[~yes]))
 
     splits = [cut(i, t, side) for i in (0, 1) for t in range(5) for side in ("yes", "no")]
     subsets = [list(levels) for k in range(1, 6) for levels in combinations(sample.features[2].levels, k)]
     splits += [Category(feature=2, levels=levels, missing="no") for levels in subsets]
-    found = axis.best_split(sample, rows, CRITERIA[name])
+    found = axis.best_split(Node(sample, CRITERIA[name]))
     assert found.score == pytest.approx(max(map(value, splits))) == value(found.split)
 
 
-def test_charges_match_quinlans_example():
-    assert [pruning.charge(n, 0) / n for n in (6, 9, 1)] == pytest.approx([0.206, 0.143, 0.75], abs=1e-3)
-    assert pruning.charge(16, 1) == pytest.approx(2.476, abs=1e-3)
-    assert pruning.charge(2, 1.6) == 2
+def test_pessimistic_errors_match_quinlans_example():
+    assert [pruning.pessimistic_errors(n, 0) / n for n in (6, 9, 1)] == pytest.approx([0.206, 0.143, 0.75], abs=1e-3)
+    assert pruning.pessimistic_errors(16, 1) == pytest.approx(2.476, abs=1e-3)
+    assert pruning.pessimistic_errors(2, 1.6) == 2
 
 
 def test_pruning_raises_the_largest_branch():
     x = np.column_stack([np.arange(44), np.arange(44) % 2])
-    root = Node(prepare(dataset(x, x[:, 1])))
+    root = Node(prepare(dataset(x, x[:, 1])), Classes())
     few, many = root.divide(cut(0, 39.5))
     few.divide(cut(0, 42.5))
     many.divide(cut(1, 0.5))
     pruning.prune_error_based(root)
     assert root.split == cut(1, 0.5)
-    assert [(leaf.weight, leaf.errors) for leaf in root.leaves()] == [(22, 0), (22, 0)]
+    assert [(leaf.weight, leaf.loss) for leaf in root.leaves()] == [(22, 0), (22, 0)]
 
 
 def test_pruning_removes_a_split_that_fits_noise():
@@ -92,9 +94,9 @@ def test_pruning_removes_a_split_that_fits_noise():
 def subtrees(node):
     """(leaves, errors) of every pruning."""
     if not node.children:
-        return [(1, node.errors)]
+        return [(1, node.loss)]
     yes, no = map(subtrees, node.children)
-    return [(1, node.errors)] + [(a + b, e + f) for a, e in yes for b, f in no]
+    return [(1, node.loss)] + [(a + b, e + f) for a, e in yes for b, f in no]
 
 
 @pytest.mark.parametrize("most", range(1, 9))
@@ -104,9 +106,9 @@ def test_leaf_cap_and_cost_complexity_are_optimal(most):
     options, capped, priced = subtrees(greedy(sample, 4)), greedy(sample, 4), greedy(sample, 4)
     pruning.limit_leaves(capped, most)
     assert len(capped.leaves()) <= most
-    assert sum(leaf.errors for leaf in capped.leaves()) == min(e for leaves, e in options if leaves <= most)
+    assert sum(leaf.loss for leaf in capped.leaves()) == min(e for leaves, e in options if leaves <= most)
     pruning.prune_cost_complexity(priced, most / 160)
-    assert sum(leaf.errors + most / 2 for leaf in priced.leaves()) == min(e + most / 2 * n for n, e in options)
+    assert sum(leaf.loss + most / 2 for leaf in priced.leaves()) == min(e + most / 2 * n for n, e in options)
 
 
 @pytest.mark.parametrize(("below", "above", "expected"), [(1.9, 3.1, 2.5), (2, 3, 2.5), (-1, 2, 0), (1234, 5678, 3000)])
@@ -120,15 +122,65 @@ def test_neighbouring_floats_are_still_separated():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_folding_and_shortening_move_no_row(seed):
+def test_folding_and_rounding_move_no_row(seed):
     sample, rng = prepare(mixed(seed)), np.random.default_rng(seed)
-    design, root = Design(sample), Node(sample)
+    design, root = Design(sample), Node(sample, Classes())
     plane = rng.normal(size=design.width)
     yes, no = root.divide(design.split(plane))
     assert yes.rows.tolist() == np.flatnonzero(design.matrix(root.rows) @ plane > 0).tolist()
     before = len(root.split.model_dump_json())
-    shorten(root)
+    round_splits(root)
     assert len(root.split.model_dump_json()) < before
     assert root.split.terms[0].weight == 1
-    after = Node(sample).divide(root.split)
+    after = Node(sample, Classes()).divide(root.split)
     assert {tuple(node.rows) for node in after} == {tuple(yes.rows), tuple(no.rows)}
+
+
+class SquaredError(Objective):
+    """Reads each label as a position in `targets`. Its statistics are the weight, and the target's first two powers."""
+
+    def __init__(self, targets):
+        self.targets = np.array(targets)
+
+    def row_statistics(self, sample, rows):
+        return sample.weights[rows] * self.targets[sample.labels[rows]] ** np.arange(3)[:, None]
+
+    def totals(self, sample, rows):
+        return self.row_statistics(sample, rows).sum(axis=1)
+
+    def weight(self, totals):
+        return totals[..., 0]
+
+    def impurity(self, totals):
+        return totals[..., 2] - totals[..., 1] ** 2 / (totals[..., 0] + 1e-20)
+
+    loss = impurity
+
+    def leaf_value(self, totals, prior):
+        return totals[1] / totals[0]
+
+    def decision(self, value):
+        return value
+
+
+def test_a_tree_grows_prunes_and_finishes_under_squared_error():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(10, size=300), rng.integers(4, size=300), rng.normal(size=300)])
+    y = np.where(x[:, 0] > 6, -20, np.where(np.isin(x[:, 1], [0, 2]), 3, -1)) + rng.normal(scale=0.3, size=300)
+    data = dataset(x, y, [None, list("abcd"), None])
+    sample, objective = prepare(data), SquaredError(data.classes)
+
+    def grown(leaf_penalty):
+        grow_and_prune(root := Node(sample, objective), leaf_penalty, 6, lambda: False)
+        return root
+
+    overgrown = grown(0)
+    assert len(overgrown.leaves()) > 20
+    pruning.limit_leaves(overgrown, 3)
+    for root in finish(Draft(grown(5))), finish(Draft(overgrown)):
+        splits = [node.split for node in root.walk() if node.split]
+        assert [split.feature for split in splits] == [0, 1]
+        assert splits[0].threshold == 6.5
+        assert set(splits[1].levels) in ({"a", "c"}, {"b", "d"})
+        values = leaf_values(root)
+        assert sorted(values[leaf] for leaf in root.leaves()) == pytest.approx([-20, -1, 3], abs=0.1)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from treeforge.evaluation.comparison import compare, compare_scores
     from treeforge.evaluation.evidence import page
     from treeforge.evaluation.sizes import frontier
-    from treeforge.monitor import Monitor
+    from treeforge.inducers.monitor import Monitor
     from treeforge.quantization import quantize
     from treeforge.runtime.explanation import explain
     from treeforge.runtime.prediction import apply, predict, predict_proba
@@ -36,7 +36,7 @@ _HOMES = {
     "DEODTClassifier": "estimators",
     "ForgeClassifier": "estimators",
     "GPTreeClassifier": "estimators",
-    "Monitor": "monitor",
+    "Monitor": "inducers.monitor",
     "OC1DEClassifier": "estimators",
     "from_sklearn": "conversion",
     "apply": "runtime.prediction",

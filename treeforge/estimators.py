@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers import INDUCERS
-from treeforge.monitor import Monitor
+from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.prediction import columns_of
 from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
 from treeforge.tables import frames

@@ -11,11 +11,12 @@ from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight, prepare
 from treeforge.files import PathLike
 from treeforge.inducers import DEFAULT, INDUCERS
+from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import Options
-from treeforge.monitor import Monitor
+from treeforge.objectives.classes import Classes
 from treeforge.tables import as_dataset
-from treeforge.trees.draft import Node
-from treeforge.trees.finishing import finish
+from treeforge.trees.draft import Draft, Node
+from treeforge.trees.finishing import document_nodes, finish
 from treeforge.version import __version__
 from treeforge_schemas import Model, Training, TreeforgeError, quoted
 
@@ -55,11 +56,12 @@ def train(
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
         sample = prepare(data, class_weight)
-        root = Node(sample)
+        root = Node(sample, Classes())
         if root.pure or not sample.usable or settings.max_leaves == 1:
-            nodes = finish(root)
+            draft = Draft(root=root)
         else:
-            nodes = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
+            draft = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
+        nodes = document_nodes(finish(draft))
     recorded = settings.model_dump(exclude_none=True)
     if class_weight:
         pairs = [class_weight] if isinstance(class_weight, str) else [f"{k}={v}" for k, v in class_weight.items()]

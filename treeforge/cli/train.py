@@ -14,7 +14,7 @@ from treeforge.data.sample import ClassWeight
 from treeforge.evaluation import plots
 from treeforge.files import save, write
 from treeforge.inducers import DEFAULT
-from treeforge.monitor import Monitor
+from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.routing import find_leaves, labels_at
 from treeforge.tables import read_dataset
 from treeforge.training import options_for, train

@@ -1,27 +1,32 @@
-"""The methods that make trees. Each module has `Options` and `induce`, and imports JAX only once it runs."""
+"""The methods that make trees."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
 from treeforge.data.sample import Sample
-from treeforge.inducers import forge, gp
-from treeforge.inducers.de import de_odt, oc1_de
+from treeforge.inducers.de.options import DEODTOptions, DEOptions
+from treeforge.inducers.forge.options import ForgeOptions
+from treeforge.inducers.gp.options import GPOptions
+from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import Options
-from treeforge.monitor import Monitor
-from treeforge_schemas import Branch, Leaf
+from treeforge.trees.draft import Draft
 
 
 class Inducer(NamedTuple):
     options: type[Options]
-    induce: Callable[[Sample, Any, np.random.Generator, Monitor], list[Branch | Leaf]]
+    module: str  # holds `induce`; it imports JAX, so it is loaded only when the method runs
+
+    def induce(self, sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> Draft:
+        draft: Draft = import_module(self.module, __name__).induce(sample, options, rng, monitor)
+        return draft
 
 
 INDUCERS = {
-    "forge": Inducer(forge.Options, forge.induce),
-    "oc1-de": Inducer(oc1_de.Options, oc1_de.induce),
-    "de-odt": Inducer(de_odt.Options, de_odt.induce),
-    "gp": Inducer(gp.Options, gp.induce),
+    "forge": Inducer(options=ForgeOptions, module=".forge.inducer"),
+    "oc1-de": Inducer(options=DEOptions, module=".de.oc1_de"),
+    "de-odt": Inducer(options=DEODTOptions, module=".de.de_odt"),
+    "gp": Inducer(options=GPOptions, module=".gp.inducer"),
 }
 DEFAULT = "forge"

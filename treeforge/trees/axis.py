@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Ints
-from treeforge.data.sample import Sample
-from treeforge.objectives.criteria import Criterion, score
+from treeforge.data.arrays import Floats
+from treeforge.objectives.objective import Objective
+from treeforge.trees.draft import Node
+from treeforge.trees.levels import level_means, level_totals
 from treeforge_schemas import CategoricalFeature, Category, Threshold
 
-BLOCK_CELLS = 1 << 20
+AxisSplit = Threshold | Category
+
+BLOCK_CELLS = 1 << 20  # running totals held at once
+LEVEL_ORDERS = 16  # tried for a category, which bounds the work when there are many classes
 
 
-class Candidate(NamedTuple):
+class ScoredSplit(NamedTuple):
     score: float
-    split: Threshold | Category
+    split: AxisSplit
 
 
 class Cuts(NamedTuple):
@@ -27,63 +31,30 @@ class Cuts(NamedTuple):
     missing_above: Floats
 
 
-def class_weights(sample: Sample, rows: Ints) -> Floats:
-    """[classes, rows]: each row's weight, under its class."""
-    weights = np.zeros((sample.n_classes, len(rows)))
-    weights[sample.labels[rows], np.arange(len(rows))] = sample.weights[rows]
-    return weights
+def best_split(node: Node, features: Sequence[int] | None = None) -> ScoredSplit | None:
+    """The best under the node's objective, or None when no column separates its rows."""
+    if len(node.rows) < 2 or not node.weight:
+        return None
+    found = _finalists(node, node.sample.usable if features is None else features)
+    return max(found, key=lambda one: one.score, default=None)
 
 
-def best_cuts(projections: Floats, weights: Floats, criterion: Criterion) -> Cuts:
+def best_cuts(projections: Floats, statistics: Floats, objective: Objective) -> Cuts:
     """Scan every cut of each projection [count, rows], with missing values on either side."""
     order = np.argsort(projections, axis=1)
     ordered = np.take_along_axis(projections, order, axis=1)
-    # Classes come last in the shape but first in memory, which makes sums over them fast.
-    running = np.moveaxis(weights.take(order, axis=1).cumsum(axis=2), 0, 2)
+    # Statistics come last in the shape but first in memory, which makes sums over them fast.
+    running = np.moveaxis(statistics.take(order, axis=1).cumsum(axis=2), 0, 2)
     low, high = running[:, :-1], running[:, -1:] - running[:, :-1]
     below, above = ordered[:, :-1], ordered[:, 1:]
-    scores = np.where(~(above <= below) & ~np.isnan(below), score(criterion, low, high), -np.inf)
+    scores = np.where(~(above <= below) & ~np.isnan(below), objective.split_score(low, high), -np.inf)
     missing_above = np.ones(scores.shape, bool)
     if np.isnan(ordered[:, -1]).any():
-        missing = (np.isnan(projections) @ weights.T)[:, None]
-        other = np.where(above > below, score(criterion, low + missing, high - missing), -np.inf)
+        missing = (np.isnan(projections) @ statistics.T)[:, None]
+        other = np.where(above > below, objective.split_score(low + missing, high - missing), -np.inf)
         scores, missing_above = np.maximum(scores, other), scores >= other
     best = np.arange(len(scores)), scores.argmax(axis=1)
-    return Cuts(scores[best], below[best], above[best], missing_above[best])
-
-
-def candidates(
-    sample: Sample, rows: Ints, criterion: Criterion, features: Sequence[int] | None = None
-) -> Iterator[Candidate]:
-    """The best split of each category, and of each block of numeric columns."""
-    weights = class_weights(sample, rows)
-    if criterion.__name__ != "sum_of_impurities":  # the one criterion that reads class numbers
-        weights = weights[weights.any(axis=1)]
-    numeric = []
-    for i in sample.usable if features is None else features:
-        if isinstance(feature := sample.features[i], CategoricalFeature):
-            yield from _category(i, feature, sample.columns[i][rows], weights, criterion)
-        else:
-            numeric.append(i)
-    step = max(1, BLOCK_CELLS // weights.size)
-    for start in range(0, len(numeric), step):
-        block = numeric[start : start + step]
-        x = sample.columns[np.ix_(np.array(block), rows)]
-        cuts = best_cuts(x, weights, criterion)
-        k = int(cuts.score.argmax())
-        if np.isfinite(cuts.score[k]):
-            threshold = midpoint(float(cuts.below[k]), float(cuts.above[k]))
-            split = Threshold(feature=block[k], threshold=threshold, missing="yes" if cuts.missing_above[k] else "no")
-            yield Candidate(float(cuts.score[k]), split)
-
-
-def best_split(
-    sample: Sample, rows: Ints, criterion: Criterion, features: Sequence[int] | None = None
-) -> Candidate | None:
-    """None when no column separates the rows."""
-    if len(rows) < 2 or not sample.weights[rows].any():
-        return None
-    return max(candidates(sample, rows, criterion, features), key=lambda found: found.score, default=None)
+    return Cuts(score=scores[best], below=below[best], above=above[best], missing_above=missing_above[best])
 
 
 def midpoint(below: float, above: float) -> float:
@@ -92,24 +63,44 @@ def midpoint(below: float, above: float) -> float:
     return middle if middle < above else below
 
 
-def _category(
-    index: int, feature: CategoricalFeature, codes: Floats, weights: Floats, criterion: Criterion
-) -> Iterator[Candidate]:
-    """Order the levels by their share of each large class and cut that order: the best subset, for two classes."""
-    absent = len(feature.levels)
-    levels, inverse = np.unique(np.fmin(codes, absent).astype(np.intp), return_inverse=True)
+def _finalists(node: Node, features: Sequence[int]) -> Iterator[ScoredSplit]:
+    """The best split of each category, and of each block of numeric columns."""
+    statistics = node.objective.row_statistics(node.sample, node.rows)
+    numeric = []
+    for i in features:
+        if isinstance(feature := node.sample.features[i], CategoricalFeature):
+            yield from _best_subset(node, i, feature, statistics)
+        else:
+            numeric.append(i)
+    step = max(1, BLOCK_CELLS // statistics.size)
+    for start in range(0, len(numeric), step):
+        yield from _best_threshold(node, numeric[start : start + step], statistics)
+
+
+def _best_threshold(node: Node, features: list[int], statistics: Floats) -> Iterator[ScoredSplit]:
+    cuts = best_cuts(node.sample.columns[np.ix_(np.array(features), node.rows)], statistics, node.objective)
+    k = int(cuts.score.argmax())
+    if np.isfinite(cuts.score[k]):
+        threshold = midpoint(float(cuts.below[k]), float(cuts.above[k]))
+        split = Threshold(feature=features[k], threshold=threshold, missing="yes" if cuts.missing_above[k] else "no")
+        yield ScoredSplit(score=float(cuts.score[k]), split=split)
+
+
+def _best_subset(node: Node, index: int, feature: CategoricalFeature, statistics: Floats) -> Iterator[ScoredSplit]:
+    missing = len(feature.levels)  # counts as one more level
+    codes = np.fmin(node.sample.columns[index][node.rows], missing).astype(np.intp)
+    levels, positions = np.unique(codes, return_inverse=True)
     if len(levels) < 2:
         return
-    counts = np.array([np.bincount(inverse, row) for row in weights], float)
-    sizes = counts.sum(axis=0)
-    shares = counts[np.argsort(-counts.sum(axis=1), kind="stable")[:16]] / (sizes + 1e-20)
-    ranks = shares.argsort(axis=1, kind="stable").argsort(axis=1).astype(float)
-    cuts = best_cuts(ranks, counts, criterion)
+    totals = level_totals(positions, statistics, len(levels))
+    weights = node.objective.weight(totals.T)
+    ranks = level_means(totals, weights, LEVEL_ORDERS).argsort(axis=1, kind="stable").argsort(axis=1).astype(float)
+    cuts = best_cuts(ranks, totals, node.objective)
     k = int(cuts.score.argmax())
     if np.isfinite(cuts.score[k]):
         chosen = ranks[k] > cuts.below[k]
         # Missing and unseen values answer no, so that side is theirs or else the larger one.
-        if chosen[-1] if levels[-1] == absent else sizes[chosen].sum() > sizes.sum() / 2:
+        if chosen[-1] if levels[-1] == missing else weights[chosen].sum() > weights.sum() / 2:
             chosen = ~chosen
-        names = [feature.levels[code] for code in levels[chosen]]
-        yield Candidate(float(cuts.score[k]), Category(feature=index, levels=names, missing="no"))
+        split = Category(feature=index, levels=[feature.levels[code] for code in levels[chosen]], missing="no")
+        yield ScoredSplit(score=float(cuts.score[k]), split=split)

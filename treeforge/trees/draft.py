@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from treeforge.data.arrays import Ints, Mask
 from treeforge.data.sample import Sample
+from treeforge.objectives.objective import Objective
 from treeforge.runtime.contract import goes_yes
 from treeforge_schemas import Split
 
@@ -18,25 +19,25 @@ Fork = tuple[Split | bool, Place, Place]  # a boolean stands for a split that al
 class Node:
     """A leaf until it is divided."""
 
-    def __init__(self, sample: Sample, rows: Ints | None = None, depth: int = 0) -> None:
-        self.sample, self.depth = sample, depth
+    def __init__(self, sample: Sample, objective: Objective, rows: Ints | None = None, depth: int = 0) -> None:
+        self.sample, self.objective, self.depth = sample, objective, depth
         self.rows = np.arange(len(sample)) if rows is None else rows
-        self.counts = sample.counts(self.rows)
+        self.totals = objective.totals(sample, self.rows)
         self.split: Split | None = None
         self.children: list[Self] = []  # yes, no
 
     @property
     def weight(self) -> float:
-        return float(self.counts.sum())
+        return float(self.objective.weight(self.totals))
 
     @property
-    def errors(self) -> float:
-        """The weight that this node would get wrong as a leaf."""
-        return self.weight - float(self.counts.max())
+    def loss(self) -> float:
+        """What this node would cost as a leaf."""
+        return float(self.objective.loss(self.totals))
 
     @property
     def pure(self) -> bool:
-        return bool(np.count_nonzero(self.counts) <= 1)
+        return self.loss <= 0
 
     def answers(self, split: Split) -> Mask:
         return goes_yes(split, self.sample.features, self.sample.columns, self.rows)
@@ -47,7 +48,8 @@ class Node:
         if yes.all() or not yes.any():
             return []
         self.split = split
-        self.children = [type(self)(self.sample, self.rows[side], self.depth + 1) for side in (yes, ~yes)]
+        sides = self.rows[yes], self.rows[~yes]
+        self.children = [type(self)(self.sample, self.objective, rows, self.depth + 1) for rows in sides]
         return self.children
 
     def collapse(self) -> None:
@@ -93,8 +95,8 @@ class Node:
         return [node for node in self.walk() if not node.children]
 
 
-def grow(level: list[Node], choose: Callable[[list[Node]], list[Split | None]], max_depth: int | None) -> None:
-    """Divide leaves a level at a time, until they are pure, hold at most two rows, or `choose` offers no split."""
-    while level := [node for node in level if not node.pure and node.weight > 2 and node.depth != max_depth]:
-        splits = choose(level)
-        level = [child for node, split in zip(level, splits, strict=True) if split for child in node.divide(split)]
+class Draft(NamedTuple):
+    """What an inducer returns, for `training` to finish."""
+
+    root: Node  # on all the rows of the sample
+    rounding_tolerance: float = 0.0  # the share of a node's rows that rounding may send the other way

@@ -3,42 +3,46 @@
 import numpy as np
 
 from treeforge.data.arrays import Floats
-from treeforge.trees.draft import Node
-from treeforge.trees.rounding import shorten
+from treeforge.trees.draft import Draft, Node
+from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Branch, Leaf
 
-PRIOR_ROWS = 1.0
+
+def finish(draft: Draft) -> Node:
+    """Remove the splits that decide nothing, and round the others."""
+    merge_agreeing(draft.root)
+    round_splits(draft.root, draft.rounding_tolerance)
+    merge_agreeing(draft.root)  # rounding may have moved rows
+    return draft.root
 
 
-def probabilities(root: Node) -> dict[Node, Floats]:
-    """Each node's class shares, smoothed by one row's worth of its parent's, so that none is zero."""
-    priors = {root: np.full(len(root.counts), 1 / len(root.counts))}
-    smoothed = {}
+def leaf_values(root: Node) -> dict[Node, Floats]:
+    """What each node would hold as a leaf. Its prior is halfway between its parent's value and the root's."""
+    values = {root: root.objective.leaf_value(root.totals, None)}
     for node in root.walk():
-        smoothed[node] = (node.counts + PRIOR_ROWS * priors[node]) / (node.weight + PRIOR_ROWS)
-        priors |= dict.fromkeys(node.children, (smoothed[node] + smoothed[root]) / 2)
-    return smoothed
+        prior = (values[node] + values[root]) / 2
+        values |= {child: root.objective.leaf_value(child.totals, prior) for child in node.children}
+    return values
 
 
 def merge_agreeing(root: Node) -> None:
-    """Collapse each split whose two leaves predict the same class."""
-    labels = {node: shares.astype(np.float32).argmax() for node, shares in probabilities(root).items()}
+    """Collapse each split whose two leaves give the same answer."""
+    answers = {node: root.objective.decision(value) for node, value in leaf_values(root).items()}
     for node in root.upward():
-        if not any(child.children for child in node.children) and len({labels[c] for c in node.children}) == 1:
+        above_leaves = not any(child.children for child in node.children)
+        if above_leaves and len({answers[child] for child in node.children}) == 1:
             node.collapse()
 
 
-def finish(root: Node, tolerance: float = 0.0) -> list[Branch | Leaf]:
-    merge_agreeing(root)
-    shorten(root, tolerance)
-    merge_agreeing(root)
-    sample, shares = root.sample, probabilities(root)
+def document_nodes(root: Node) -> list[Branch | Leaf]:
+    """A finished tree of classes as a model stores it. Its counts leave class weights out."""
+    sample, values = root.sample, leaf_values(root)
     position = {node: i for i, node in enumerate(root.walk())}
     nodes: list[Branch | Leaf] = []
     for node in position:
         counts = np.bincount(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes)
         if node.split is None:
-            nodes.append(Leaf(counts=counts.round(6).tolist(), probabilities=shares[node].tolist()))
+            nodes.append(Leaf(counts=counts.round(6).tolist(), probabilities=values[node].tolist()))
         else:
             yes, no = (position[child] for child in node.children)
             nodes.append(Branch(split=node.split, yes=yes, no=no, counts=counts.round(6).tolist()))

@@ -12,7 +12,7 @@ from treeforge_schemas.float32 import LARGEST, shortest, to_float32
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
-CLASS_TOLERANCE = 0.1  # the largest share of any one class that rounding may move
+TOTAL_TOLERANCE = 0.1  # the largest share of any one total, such as a class's weight, that rounding may move
 
 
 def between(below: float, above: float) -> float | None:
@@ -21,8 +21,8 @@ def between(below: float, above: float) -> float | None:
     return next((option for option in options if below <= option < above), None)
 
 
-def shorten(root: Node, tolerance: float = 0.0) -> None:
-    """Shorten every split. `tolerance` is the share of a node's rows that rounding may send the other way."""
+def round_splits(root: Node, tolerance: float = 0.0) -> None:
+    """Round every split. `tolerance` is the share of a node's rows that rounding may send the other way."""
     for node in root.walk():
         if node.split is None:
             continue
@@ -48,7 +48,7 @@ def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold:
         split = split.model_copy(update={"threshold": threshold})
     elif not (known & yes).any():  # it asks only whether the value is missing, so no larger number should say yes
         split = split.model_copy(update={"threshold": LARGEST})
-    if known.all():  # nothing was learned about missing values, so they follow their stand-in
+    if known.all():  # nothing was learned about missing values, so they follow their imputed value
         split = split.model_copy(update={"missing": "yes" if feature.fill > split.threshold else "no"})
     return split
 
@@ -83,11 +83,12 @@ def _gathered(terms: Sequence[Term], weights: Sequence[float]) -> list[Term]:
 
 
 def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | None:
-    """A threshold with as many rows above it as `yes` has, and nearly the same ones of every class."""
+    """A threshold with as many rows above it as `yes` has, and nearly the same ones."""
     rank = len(yes) - int(yes.sum())
     below, above = np.partition(sums, [rank - 1, rank])[[rank - 1, rank]].tolist()
     moved = node.rows[(sums > below) != yes]
-    close = len(moved) <= tolerance * len(yes) and (node.sample.counts(moved) <= CLASS_TOLERANCE * node.counts).all()
+    moved_totals = node.objective.totals(node.sample, moved)
+    close = len(moved) <= tolerance * len(yes) and (abs(moved_totals) <= TOTAL_TOLERANCE * abs(node.totals)).all()
     return between(below, above) if close else None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,27 +11,33 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from treeforge.data.arrays import Floats
-from treeforge.inducers.de import de
+from treeforge.inducers.de import rand1bin
+from treeforge.inducers.de.options import DEOptions
+from treeforge.inducers.de.rand1bin import Fitness, Genes, Population, Settings
+from treeforge.inducers.search import loop
 from treeforge.inducers.search.bitsets import BITS, Words, bucket, pack, tally
-from treeforge.objectives.criteria import Criterion, score
+from treeforge.objectives.classes import Classes
 from treeforge.trees.design import Design
 
-BLOCK_WORDS = 1024
+BYTES_A_GENE = 20  # the population, its trials and their copies
+BYTES_A_CELL = 12  # the standardised rows and their copies
+ROOT_SIZES = 8  # padded sizes an octave for a search on all rows, where padding costs more than compiling
+BLOCK_WORDS = 1024  # of rows, scored at once
 BLOCK_PRODUCTS = 1 << 21  # row-hyperplane products held at once
 
 
 class Rows(NamedTuple):
-    matrix: Float[Array, "blocks width rows"]  # bit 0 of every word, then bit 1, and so on
-    present: UInt32[Array, "blocks words"]
-    weights: Float[Array, "blocks words classes"]
+    matrix: Float[Any, "blocks width rows"]  # bit 0 of every word, then bit 1, and so on
+    present: UInt32[Any, "blocks words"]
+    weights: Float[Any, "blocks words classes"]
 
 
 class Problem(NamedTuple):
     """One search, or several along a first axis."""
 
     rows: Rows
-    key: UInt32[Array, ""]
-    ceiling: Float[Array, ""]  # the fitness that nothing can beat
+    key: UInt32[Any, ""]
+    ceiling: Float[Any, ""]  # the fitness that nothing can beat
 
 
 def lay_out(design: Design, words: Words, steps: int) -> Rows:
@@ -40,7 +46,7 @@ def lay_out(design: Design, words: Words, steps: int) -> Rows:
     size = bucket(max(4, -(-len(words.rows) // blocks)), steps)
     rows, present, weights = words.padded(blocks * size)
     matrix = np.stack([design.matrix(block.T.ravel()).T for block in np.split(rows, blocks)])
-    return Rows(matrix, present.reshape(blocks, size), weights.reshape(blocks, size, -1))  # type: ignore[arg-type]
+    return Rows(matrix=matrix, present=present.reshape(blocks, size), weights=weights.reshape(blocks, size, -1))
 
 
 def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Array, "*batch width"]:
@@ -76,31 +82,30 @@ def leaf_counts(planes: Float[Array, "members nodes width"], rows: Rows) -> Floa
 class Search:
     """A step for `loop.evolve` over a batch of problems. The fitness is a criterion or, without one, accuracy."""
 
-    criterion: Criterion | None
+    criterion: Classes | None
     max_terms: int | None
 
-    def judge(self, rows: Rows, planes: Float[Array, "members nodes width"]) -> de.Fitness:
+    def judge(self, rows: Rows, planes: Float[Array, "members nodes width"]) -> Fitness:
         counts = leaf_counts(sparse(planes, self.max_terms), rows)
         if self.criterion is None:
             return counts.max(-1).sum(0) / counts.sum((0, 2))
-        result: Array = score(self.criterion, counts[0], counts[1])
-        return result
+        return self.criterion.split_score(counts[0], counts[1])
 
-    def fitness(self, rows: Rows, genes: de.Genes) -> de.Fitness:
+    def fitness(self, rows: Rows, genes: Genes) -> Fitness:
         _, width, height = rows.matrix.shape
         members, nodes = len(genes), genes.shape[1] // width
         groups = -(-members * nodes * height // BLOCK_PRODUCTS)
         size = -(-members // groups)
         planes = jnp.pad(genes, [(0, -members % size), (0, 0)]).reshape(-1, size, nodes, width)
-        return jax.lax.map(partial(self.judge, rows), planes).ravel()[:members]  # type: ignore[no-any-return]
+        return jax.lax.map(partial(self.judge, rows), planes).ravel()[:members]
 
     def __call__(
-        self, task: tuple[de.Settings, Problem], old: de.Population, generation: Array
-    ) -> tuple[de.Population, Array, Array]:
+        self, task: tuple[Settings, Problem], old: Population, generation: Array
+    ) -> tuple[Population, Array, Array]:
         settings, problems = task
 
-        def one(problem: Problem, population: de.Population) -> de.Population:
-            return de.step(partial(self.fitness, problem.rows), settings, problem.key, population, generation)
+        def one(problem: Problem, population: Population) -> Population:
+            return rand1bin.step(partial(self.fitness, problem.rows), settings, problem.key, population, generation)
 
         new = _batched(one, problems, old)
         best = new.fitness.max(axis=1)
@@ -108,14 +113,27 @@ class Search:
 
 
 def _batched(
-    function: Callable[[Problem, de.Population], de.Population], problems: Problem, populations: de.Population
-) -> de.Population:
+    function: Callable[[Problem, Population], Population], problems: Problem, populations: Population
+) -> Population:
     """`vmap`, except for a batch of one, whose plain matrix product is faster than a batched one."""
     if len(problems.key) > 1:
         return jax.vmap(function)(problems, populations)
     result = function(*jax.tree.map(lambda part: part[0], (problems, populations)))
-    return de.Population(result.genes[None], result.fitness[None])
+    return Population(genes=result.genes[None], fitness=result.fitness[None])
 
 
-def unscored(genes: Floats) -> de.Population:
-    return de.Population(genes.astype(np.float32), np.full(genes.shape[:-1], -np.inf, np.float32))  # type: ignore[arg-type]
+def evolve(
+    search: Search, options: DEOptions, problems: list[Problem], genes: Floats, keep_going: Callable[[float], bool]
+) -> tuple[Floats, list[float]]:
+    """Evolve a population [members, genes] for each problem. Give their fittest members, and the first's history."""
+    settings = Settings(
+        first_scale=options.first_scale,
+        last_scale=options.last_scale,
+        crossover_rate=options.crossover_rate,
+        generations=options.generations,
+    )
+    batch = jax.tree.map(lambda *parts: np.stack(parts), *problems)
+    unscored = Population(genes=genes.astype(np.float32), fitness=np.full(genes.shape[:-1], -np.inf, np.float32))
+    last, history = loop.evolve(search, (settings, batch), unscored, options.generations, keep_going, members_axis=1)
+    fittest = np.asarray(last.fitness).argmax(axis=1)
+    return np.asarray(last.genes)[np.arange(len(problems)), fittest], history

@@ -9,7 +9,7 @@ from treeforge.data.arrays import Floats, Ints
 from treeforge.data.sample import first_of_each_class
 from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.sketch import Sketch
-from treeforge.objectives.criteria import information_gain, total_entropy
+from treeforge.objectives.classes import Classes, one_hot_weights
 from treeforge.trees import axis
 from treeforge.trees.draft import Node
 
@@ -68,8 +68,8 @@ def _labels(yes: Floats, no: Floats) -> tuple[int, int]:
 
 def propose(bench: Bench, rows: Ints, oblique: bool) -> Proposal | None:
     """Screen single columns and discriminants on a few rows and cuts, then place the best exactly."""
-    node = Node(bench.sample, rows)
-    if node.errors < 0.5:
+    node = Node(bench.sample, Classes(), rows)
+    if node.loss < 0.5:
         return None
     few, weights = _draw(bench, node, SCREENED_ROWS)
     x = bench.matrix[few]
@@ -89,7 +89,7 @@ def propose(bench: Bench, rows: Ints, oblique: bool) -> Proposal | None:
         x = bench.matrix[few]
     features = bench.awkward_features(best[:4] if node.weight > EXACT_FROM else best[:0])
     proposal = _place(directions, x, weights, centre)
-    if features and (found := axis.best_split(bench.sample, few, information_gain, features)):
+    if features and (found := axis.best_split(Node(bench.sample, Classes(), few), features)):
         plane = bench.plane(found.split)
         gain = found.score * node.weight - bench.price(found.split)
         if gain > (proposal.gain if proposal else 0):
@@ -111,7 +111,7 @@ def _draw(bench: Bench, node: Node, most: int) -> tuple[Ints, Floats]:
         rows = rows[chosen]
     elif len(rows) > most:
         rows = bench.rng.choice(rows, most, replace=False)
-    weights = axis.class_weights(bench.sample, rows) * stands_for
+    weights = one_hot_weights(bench.sample, rows) * stands_for
     weights = weights[weights.any(axis=1)]
     return rows, (weights * node.weight / (weights.sum() + 1e-20)).astype(np.float32)
 
@@ -122,7 +122,9 @@ def _screen(projections: Floats, weights: Floats) -> Floats:
     cuts = np.sort(projections, axis=1)[:, (RANKS * count).astype(np.intp)]
     above = (projections[:, None] > cuts[:, :, None]).reshape(-1, count).astype(np.float32)
     high, whole = (weights @ above.T).T, weights.sum(1)
-    gains: Floats = total_entropy(whole) - total_entropy(high) - total_entropy(np.maximum(whole - high, 0))
+    gains: Floats = (
+        Classes().impurity(whole) - Classes().impurity(high) - Classes().impurity(np.maximum(whole - high, 0))
+    )
     return gains.reshape(len(cuts), -1).max(1)  # type: ignore[no-any-return]
 
 
@@ -144,7 +146,7 @@ def _discriminants(columns: Floats, weights: Floats, terms: int) -> Floats:
 def _place(directions: Floats, x: Floats, weights: Floats, centre: Floats) -> Proposal | None:
     """The best cut along these directions, as a gate that is soft unless the classes change abruptly there."""
     projections = directions @ x.T
-    cuts = axis.best_cuts(projections, weights, information_gain)
+    cuts = axis.best_cuts(projections, weights, Classes())
     k = int(cuts.score.argmax())
     if not cuts.score[k] > 0:
         return None

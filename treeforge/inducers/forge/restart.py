@@ -13,8 +13,8 @@ from treeforge.inducers.forge.bench import Bench
 from treeforge.inducers.forge.carving import Carver
 from treeforge.inducers.forge.growth import grow
 from treeforge.inducers.forge.sketch import Sketch
+from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.inducers.search.bitsets import bucket
-from treeforge.monitor import SEARCH_SHARE, Monitor
 
 RATE = 0.15
 LONG, SHORT = 300, 60  # steps of a fit on few rows

@@ -23,7 +23,9 @@ class Words(NamedTuple):
     def padded(self, count: int) -> "Words":
         more = (0, count - len(self.rows))
         return Words(
-            np.pad(self.rows, [more, (0, 0)]), np.pad(self.present, more), np.pad(self.weights, [more, (0, 0)])
+            rows=np.pad(self.rows, [more, (0, 0)]),
+            present=np.pad(self.present, more),
+            weights=np.pad(self.weights, [more, (0, 0)]),
         )
 
 
@@ -40,7 +42,7 @@ def arrange(sample: Sample, rows: Ints) -> Words:
     table[word, bit] = rows
     weights = np.zeros((len(sizes), sample.n_classes), np.float32)
     weights[np.arange(len(sizes)), sample.labels[table[:, 0]]] = np.bincount(word, sample.weights[rows]) / sizes
-    return Words(table, ((1 << sizes) - 1).astype(np.uint32), weights)
+    return Words(rows=table, present=((1 << sizes) - 1).astype(np.uint32), weights=weights)
 
 
 def bucket(size: int, steps: int = 1) -> int:

@@ -26,6 +26,11 @@ def uniform(key: Key, shape: tuple[int, ...] = ()) -> Float[Array, "..."]:
     return (bits >> 8).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
+def pick(draw: Float[Array, "*shape"], limit: Array | int) -> Int[Array, "*shape"]:
+    """The integer in [0, limit) that a uniform number in [0, 1) stands for."""
+    return jnp.minimum((draw * limit).astype(jnp.int32), limit - 1)
+
+
 def below(key: Key, limit: Array | int, shape: tuple[int, ...] = ()) -> Int[Array, "..."]:
     """Uniform integers in [0, limit)."""
-    return jnp.minimum((uniform(key, shape) * limit).astype(jnp.int32), limit - 1)
+    return pick(uniform(key, shape), limit)

@@ -1,15 +1,15 @@
 """DE/rand/1/bin (Storn and Price, 1997), with the falling F of Rivera-Lopez and Canul-Reich (2018)."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from treeforge.inducers.search import noise
 
-Genes = Float[Array, "members genes"]
-Fitness = Float[Array, " members"]
+Genes = Float[Any, "members genes"]
+Fitness = Float[Any, " members"]
 
 
 class Settings(NamedTuple):
@@ -51,4 +51,4 @@ def step(
     genes = jnp.where(generation == 0, old.genes, genes)
     scores = fitness(genes)
     wins = scores >= old.fitness
-    return Population(jnp.where(wins[:, None], genes, old.genes), jnp.where(wins, scores, old.fitness))
+    return Population(genes=jnp.where(wins[:, None], genes, old.genes), fitness=jnp.where(wins, scores, old.fitness))

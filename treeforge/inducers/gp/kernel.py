@@ -6,7 +6,7 @@ and crossover and mutation are both a splice.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,18 +17,22 @@ from treeforge.inducers.search.bitsets import tally
 
 LEAF = -1
 
+# How mutation divides a uniform number among its kinds.
+CUT_BELOW, NEW_COLUMN_BELOW = 0.2, 0.6  # at a branch; the rest move the threshold
+GROW_BELOW = 0.5  # at a leaf; the rest change the label
+
 
 class Tree(NamedTuple):
     """One tree, or a population of them along a first axis."""
 
-    test: Int[Array, "*members slots"]  # or LEAF
-    label: Int[Array, "*members slots"]
-    size: Int[Array, "*members slots"]  # of the node's subtree
-    up: Int[Array, "*members slots"]  # the distance back to its parent
-    depth: Int[Array, "*members slots"]
+    test: Int[Any, "*members slots"]  # or LEAF
+    label: Int[Any, "*members slots"]
+    size: Int[Any, "*members slots"]  # of the node's subtree
+    up: Int[Any, "*members slots"]  # the distance back to its parent
+    depth: Int[Any, "*members slots"]
 
     @property
-    def live(self) -> Bool[Array, "*members slots"]:
+    def live(self) -> Bool[Any, "*members slots"]:
         return jnp.arange(self.size.shape[-1]) < self.size[..., :1]
 
     def member(self, number: Array) -> "Tree":
@@ -39,23 +43,23 @@ class Tree(NamedTuple):
 
 
 class Problem(NamedTuple):
-    answers: UInt32[Array, "tests words"]  # the rows that say yes to each test
-    present: UInt32[Array, " words"]
-    weights: Float[Array, "words classes"]
-    spans: Int[Array, "tests 2"]  # the first and last test on the same column, whose thresholds are in order
-    columns: Int[Array, " columns"]  # the first test of each
-    n_columns: Int[Array, ""]
-    key: noise.Key
-    most_nodes: Int[Array, ""]
-    most_depth: Int[Array, ""]
-    crossover_rate: Float[Array, ""]
-    size_penalty: Float[Array, ""]
+    answers: UInt32[Any, "tests words"]  # the rows that say yes to each test
+    present: UInt32[Any, " words"]
+    weights: Float[Any, "words classes"]
+    spans: Int[Any, "tests 2"]  # the first and last test on the same column, whose thresholds are in order
+    columns: Int[Any, " columns"]  # the first test of each
+    n_columns: Int[Any, ""]
+    key: UInt32[Any, ""]
+    most_nodes: Int[Any, ""]
+    most_depth: Int[Any, ""]
+    crossover_rate: Float[Any, ""]
+    size_penalty: Float[Any, ""]
 
 
 class Population(NamedTuple):
     trees: Tree
-    fitness: Float[Array, " members"]
-    weakest: Int[Array, " members"]  # the node that heuristic crossover replaces
+    fitness: Float[Any, " members"]
+    weakest: Int[Any, " members"]  # the node that heuristic crossover replaces
 
 
 def splice(host: Tree, at: Array, donor: Tree, start: Array) -> Tree:
@@ -74,41 +78,58 @@ def splice(host: Tree, at: Array, donor: Tree, start: Array) -> Tree:
     size += jnp.where(before & (slots + size > at), extra, 0)
     up = jnp.where(slots == at, host.up[at], up + jnp.where(after & (slots - extra - up < at), extra, 0))
     depth += jnp.where(before | after, 0, host.depth[at] - donor.depth[start])
-    return Tree(test, label, size, up, depth)
+    return Tree(test=test, label=label, size=size, up=up, depth=depth)
 
 
-def _if_allowed(problem: Problem, wanted: Array | bool, new: Tree, old: Tree) -> Tree:
-    fits = (new.size[0] <= problem.most_nodes) & (jnp.where(new.live, new.depth, 0).max() <= problem.most_depth)
-    return old.unless(wanted & fits, new)
+def _within_caps(problem: Problem, tree: Tree) -> Bool[Array, ""]:
+    depth = jnp.where(tree.live, tree.depth, 0).max()
+    return jnp.logical_and(tree.size[0] <= problem.most_nodes, depth <= problem.most_depth)
 
 
-def _pick(share: Array, limit: Array | int) -> Array:
-    return jnp.minimum((share * limit).astype(jnp.int32), limit - 1)
-
-
-def cross(problem: Problem, dice: Float[Array, " 3"], first: Tree, second: Tree, at: Array | None) -> Tree:
+def cross(problem: Problem, draws: Float[Array, " 3"], first: Tree, second: Tree, at: Array | None) -> Tree:
     """Replace the node `at`, or a random one below the root, by a random subtree of the second parent."""
-    at = jnp.minimum(1 + _pick(dice[0], first.size[0] - 1), first.size[0] - 1) if at is None else at
-    child = splice(first, at, second, _pick(dice[1], second.size[0]))
-    return _if_allowed(problem, dice[2] < problem.crossover_rate, child, first)
+    node_draw, donor_draw, crossover_draw = draws
+    if at is None:
+        at = jnp.minimum(1 + noise.pick(node_draw, first.size[0] - 1), first.size[0] - 1)
+    child = splice(first, at, second, noise.pick(donor_draw, second.size[0]))
+    return first.unless((crossover_draw < problem.crossover_rate) & _within_caps(problem, child), child)
 
 
-def mutate(problem: Problem, dice: Float[Array, " 7"], tree: Tree, labelled: bool) -> Tree:
+def _random_test(problem: Problem, column_draw: Array, test_draw: Array) -> Int[Any, ""]:
+    first, last = problem.spans[problem.columns[noise.pick(column_draw, problem.n_columns)]]
+    return first + noise.pick(test_draw, last - first + 1)
+
+
+def _nearby_test(problem: Problem, test: Array, distance_draw: Array, direction_draw: Array) -> Int[Array, ""]:
+    """Another on the same column, at a log-uniform distance."""
+    first, last = problem.spans[test]
+    distance = jnp.exp(distance_draw * jnp.log(last - first + 1.0)).astype(jnp.int32)
+    return jnp.clip(test + jnp.where(direction_draw < 0.5, distance, -distance), first, last)
+
+
+def _stump(test: Array, yes: Array, no: Array) -> Tree:
+    fields = Tree(test=[test, LEAF, LEAF], label=[0, yes, no], size=[3, 1, 1], up=[0, 1, 2], depth=[0, 1, 1])
+    return Tree(*jnp.array(fields, jnp.int32))
+
+
+def mutate(problem: Problem, draws: Float[Array, " 7"], tree: Tree, labelled: bool) -> Tree:
     """At a branch: change the column, move the threshold, or cut to a leaf. At a leaf: change the label, or grow."""
-    at, kind = _pick(dice[0], tree.size[0]), dice[1]
-    old, is_leaf = tree.test[at], tree.test[at] == LEAF
-    low, high = problem.spans[problem.columns[_pick(dice[2], problem.n_columns)]]
-    fresh = low + _pick(dice[3], high - low + 1)
-    low, high = problem.spans[old]
-    distance = jnp.exp(dice[3] * jnp.log(high - low + 1.0)).astype(jnp.int32)  # mostly short
-    moved = jnp.clip(old + jnp.where(dice[4] < 0.5, distance, -distance), low, high)
+    node_draw, kind, column_draw, test_draw, direction_draw, *label_draws = draws
+    at = noise.pick(node_draw, tree.size[0])
+    is_leaf = tree.test[at] == LEAF
 
-    yes, no = (_pick(share, problem.weights.shape[1]) for share in dice[5:7])
-    stump = Tree(*jnp.array([[fresh, LEAF, LEAF], [0, yes, no], [3, 1, 1], [0, 1, 2], [0, 1, 1]], jnp.int32))
-    grows = is_leaf & ((kind < 0.5) | (not labelled))
-    retested = jnp.where(jnp.arange(len(tree.test)) == at, jnp.where(kind < 0.6, fresh, moved), tree.test)
-    child = tree._replace(test=retested).unless(is_leaf | (kind < 0.2), splice(tree, at, stump, jnp.where(grows, 0, 1)))
-    return _if_allowed(problem, True, child, tree)
+    fresh = _random_test(problem, column_draw, test_draw)
+    nearby = _nearby_test(problem, tree.test[at], test_draw, direction_draw)
+    new_test = jnp.where(kind < NEW_COLUMN_BELOW, fresh, nearby)
+    retested = tree._replace(test=jnp.where(jnp.arange(len(tree.test)) == at, new_test, tree.test))
+
+    # Splicing in a whole stump grows the tree. Splicing in one of its leaves cuts a branch, or relabels a leaf.
+    yes, no = (noise.pick(draw, problem.weights.shape[1]) for draw in label_draws)
+    grows = is_leaf & ((kind < GROW_BELOW) | (not labelled))
+    reshaped = splice(tree, at, _stump(fresh, yes, no), jnp.where(grows, 0, 1))
+
+    child = retested.unless(is_leaf | (kind < CUT_BELOW), reshaped)
+    return tree.unless(_within_caps(problem, child), child)
 
 
 def class_counts(problem: Problem, trees: Tree) -> Float[Array, "slots members classes"]:
@@ -147,6 +168,7 @@ class Search:
     mutants: int = 0  # offspring that mutate in each generation
 
     def judge(self, problem: Problem, trees: Tree) -> Population:
+        """fitness = accuracy or macro F1 - size penalty * nodes; a node's weakness = its share of rows + its error."""
         counts, slots = class_counts(problem, trees), jnp.arange(trees.size.shape[1])
         rows, alive = counts.sum(-1), trees.live.T
         leaves = alive & (trees.test.T == LEAF)
@@ -168,23 +190,23 @@ class Search:
         fitness = macro_f1(by_class.sum(0), predicted.sum(0), counts[0]) if self.f1_fitness else right.sum(0) / rows[0]
         fitness -= problem.size_penalty * trees.size[:, 0].astype(jnp.float32)
         if not self.heuristic:
-            return Population(trees, fitness, jnp.zeros(len(trees.size), jnp.int32))
+            return Population(trees=trees, fitness=fitness, weakest=jnp.zeros(len(trees.size), jnp.int32))
         if self.f1_ranking:
             quality = macro_f1(subtree_sums(by_class), subtree_sums(predicted), counts)
         else:
             quality = subtree_sums(right) / jnp.maximum(rows, 1e-9)
         weakness = jnp.where(alive & (slots[:, None] > 0), rows / rows[0] + 1 - quality, -1)
-        return Population(trees, fitness, weakness.argmax(0).astype(jnp.int32))
+        return Population(trees=trees, fitness=fitness, weakest=weakness.argmax(0).astype(jnp.int32))
 
-    def mate(self, problem: Problem, dice: Array, old: Population, first: Array, second: Array) -> Tree:
+    def mate(self, problem: Problem, draws: Array, old: Population, first: Array, second: Array) -> Tree:
         weakest = old.weakest[first] if self.heuristic else None
-        return jax.vmap(partial(cross, problem))(dice, old.trees.member(first), old.trees.member(second), weakest)
+        return jax.vmap(partial(cross, problem))(draws, old.trees.member(first), old.trees.member(second), weakest)
 
-    def vary(self, problem: Problem, dice: Array, old: Population, children: Tree) -> Tree:
+    def vary(self, problem: Problem, draws: Array, old: Population, children: Tree) -> Tree:
         """Offspring come in no order, so mutating the last few is as good as drawing lots. The first is the elite."""
-        last = slice(len(dice) - self.mutants, None)
+        last = slice(len(draws) - self.mutants, None)
         chosen = Tree(*(field[last] for field in children))
-        mutants = jax.vmap(partial(mutate, problem, labelled=self.labelled))(dice[last], chosen)
+        mutants = jax.vmap(partial(mutate, problem, labelled=self.labelled))(draws[last], chosen)
         fields = zip(children, mutants, old.trees.member(old.fitness.argmax()), strict=True)
         return Tree(*(field.at[last].set(mutant).at[0].set(elite) for field, mutant, elite in fields))
 
@@ -194,10 +216,10 @@ class Search:
         key, members = noise.fold(problem.key, generation), len(old.fitness)
         a, b = noise.below(noise.fold(key, 0), members, (2, 2, members))
         first, second = jnp.where(old.fitness[a] >= old.fitness[b], a, b)
-        dice = noise.uniform(noise.fold(key, 1), (members, 10))
+        draws = noise.uniform(noise.fold(key, 1), (members, 10))
         crossed = jax.lax.cond(
-            generation > 0, lambda: self.mate(problem, dice[:, :3], old, first, second), lambda: old.trees
+            generation > 0, lambda: self.mate(problem, draws[:, :3], old, first, second), lambda: old.trees
         )
-        children = jax.lax.cond(generation > 0, lambda: self.vary(problem, dice[:, 3:], old, crossed), lambda: crossed)
+        children = jax.lax.cond(generation > 0, lambda: self.vary(problem, draws[:, 3:], old, crossed), lambda: crossed)
         new = self.judge(problem, children)
         return new, new.fitness.max(), new.fitness.max() >= 1
