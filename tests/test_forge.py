@@ -11,8 +11,8 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from conftest import PENGUINS, ROOT
-from treeforge.inducers.forge import gates
-from treeforge.inducers.forge.sketch import Sketch
+from treeforge.inducers.forge import kernel
+from treeforge.inducers.forge.soft_tree import SoftTree
 
 
 def held_out(x, y, rows, **options):
@@ -26,29 +26,31 @@ def diagonal(rows, seed=0):
 
 
 def test_the_kernel_equals_the_plain_loss_and_its_gradient():
-    rng, sketch = np.random.default_rng(0), Sketch.single_leaf(8)
+    rng, tree = np.random.default_rng(0), SoftTree.single_leaf(8)
     for leaf, labels in (0, (0, 1)), (0, (2, 0)), (1, (1, 2)):
-        sketch = sketch.divided(leaf, rng.normal(size=8).astype("f"), np.zeros(8, "f"), labels)
+        tree = tree.divided(leaf, rng.normal(size=8).astype("f"), np.zeros(8, "f"), labels)
     x, y, weights = rng.normal(size=(256, 8)).astype("f"), rng.integers(3, size=256), rng.random(256)
 
     def loss(planes):
         yes = jax.nn.sigmoid(x @ planes.T)[:, None]
-        reach = jnp.where(sketch.paths > 0, yes, jnp.where(sketch.paths < 0, 1 - yes, 1)).prod(2)
-        return -jnp.log(((reach * (sketch.labels == y[:, None])).sum(1) + 0.01) / 1.01) @ weights
+        reach = jnp.where(tree.paths > 0, yes, jnp.where(tree.paths < 0, 1 - yes, 1)).prod(2)
+        return -jnp.log(((reach * (tree.labels == y[:, None])).sum(1) + 0.01) / 1.01) @ weights
 
-    rows, tree = gates.lay_out(x, y, weights, 0), gates.Gates(sketch.planes, True, 0, 1, sketch.paths, sketch.labels)
-    np.testing.assert_allclose(gates.gradient(tree, rows, 0, 0.01), jax.grad(loss)(sketch.planes), atol=2e-3)
-    assert gates.assess(tree, rows, 0.01).loss.item() == pytest.approx(loss(sketch.planes).item(), rel=1e-4)
-    np.testing.assert_allclose(sketch.reach(x).sum(0), 1, atol=1e-4)
+    rows, floor = kernel.lay_out(x, y, weights, 0), jnp.float32(0.01)
+    on_device = jax.device_put(tree)
+    gradient = kernel.gradient(on_device, rows, jnp.int32(0), floor)
+    np.testing.assert_allclose(gradient, jax.grad(loss)(tree.planes), atol=2e-3)
+    assert kernel.assess(on_device, rows, floor).loss.item() == pytest.approx(loss(tree.planes).item(), rel=1e-4)
+    np.testing.assert_allclose(tree.reach(x).sum(0), 1, atol=1e-4)
 
 
 def test_data_of_similar_shape_compiles_nothing_new():
     treeforge.train(dataset(*diagonal(200)))
-    compiled = gates._fit._cache_size()
+    compiled = kernel._fit._cache_size()
     for rows, columns in (150, 4), (333, 5), (601, 6):
         x, y = diagonal(rows, rows)
         treeforge.train(dataset(np.hstack([x, x**2])[:, :columns], y % 2))
-    assert gates._fit._cache_size() == compiled
+    assert kernel._fit._cache_size() == compiled
 
 
 def test_finds_a_small_tree_with_plain_thresholds_where_they_do():

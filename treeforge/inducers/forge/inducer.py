@@ -1,96 +1,91 @@
 """The steps of forge, in order."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from treeforge.data.sample import Sample
-from treeforge.inducers import options as shared
-from treeforge.inducers.forge.bench import Bench
+from treeforge.inducers.forge import thresholds
+from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
 from treeforge.inducers.forge.options import ForgeOptions
-from treeforge.inducers.forge.practice import FILLED, SMALL, Practice, practice_for
+from treeforge.inducers.forge.problem import Problem
+from treeforge.inducers.forge.restart import Fitted, Restart
 from treeforge.inducers.monitor import Monitor
+from treeforge.inducers.options import check_memory
 from treeforge.objectives.classes import Classes
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.greedy import grow_and_prune
 from treeforge.trees.pruning import limit_leaves
 
-if TYPE_CHECKING:
-    from treeforge.inducers.forge.restart import Fitted, Restart
+BYTES_A_CELL = 32  # of the augmented rows, with their copies
+THREADS = 2  # each running restart holds its own matrix
+ROUNDING_TOLERANCE = 0.002  # a soft gate's exact place is arbitrary, so rounding may move this share of its rows
 
-USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
-MOST_LEAVES = 1_024
-BYTES_A_CELL = 32  # of the practice rows, with their copies
-EXCEPTION_DEPTH = 4
+EXCEPTION_DEPTH = 4  # enough to box in a class on two columns
 LEAST_ROWS = 4.0  # that the leaf of an exception must put right
-CHANCE = 0.7  # or this many times the root of the errors there, which is what luck could gain
-TOLERANCE = 0.002  # the share of a node's rows that rounding may move
+LUCK = 0.7  # or this many times the root of the errors there, which is what a split on noise could gain
 
 
 def induce(sample: Sample, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    design = Design(sample)
-    shared.check_memory(BYTES_A_CELL * FILLED * design.width, "Leave out some columns of categories.")
-    practice = practice_for(design, rng, FILLED * (2 if options.max_terms == 1 else 1))
-    most_leaves = min(options.max_leaves or max(USUAL_LEAVES, 2 * sample.n_classes), MOST_LEAVES)
+    root, design = Node(sample, Classes()), Design(sample)
+    check_memory(BYTES_A_CELL * AUGMENTED_SIZE * design.width, "Leave out some columns of categories.")
     if options.max_terms == 1:
-        from treeforge.inducers.forge import thresholds
+        data = augment(design, 2 * AUGMENTED_SIZE, rng)  # rows are cheap as bits, and a staircase needs more of them
+        found = thresholds.search(data.sample, options.leaf_cap(sample.n_classes), options.max_depth, rng, monitor)
+        return Draft(root=root.graft(found))
 
-        return Draft(
-            Node(sample, Classes()).graft(
-                thresholds.search(practice.sample, most_leaves, options.max_depth, rng, monitor)
-            )
-        )
-    return Draft(_oblique(design, practice, most_leaves, options, rng, monitor), TOLERANCE)
+    data = augment(design, AUGMENTED_SIZE, rng)
+    winner = _best_restart(lambda: Problem(design, data, root.objective, options), options.restarts, rng, monitor)
+    if winner is None:
+        return Draft(root=root)
+    restart, fitted = winner
+    monitor.history += restart.history
+    if len(sample) <= SMALL:
+        restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
+    else:
+        root.graft(_with_exceptions(restart, fitted, monitor))
+    return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
 
 
-def _oblique(
-    design: Design,
-    practice: Practice,
-    most_leaves: int,
-    options: ForgeOptions,
-    rng: np.random.Generator,
-    monitor: Monitor,
-) -> Node:
-    from treeforge.inducers.forge.restart import Restart
+def _best_restart(
+    new_problem: Callable[[], Problem], count: int, rng: np.random.Generator, monitor: Monitor
+) -> tuple[Restart, Fitted] | None:
+    """Every other restart begins from single columns alone, which wins where the true splits are plain."""
+    progress, streams = np.zeros(count), rng.spawn(count)
 
-    shares, streams = np.zeros(options.restarts), rng.spawn(options.restarts)
-
-    def run(number: int) -> tuple["Restart", "Fitted"] | None:
+    def run(number: int) -> tuple[Restart, Fitted] | None:
         def on_round(share: float) -> None:
-            shares[number] = share
-            monitor.on_progress(float(shares.mean()))
+            progress[number] = share
+            monitor.on_progress(float(progress.mean()))
 
         if number and monitor.spent():
             return None
-        restart = Restart(Bench(design, practice, options, streams[number]), most_leaves, number, monitor)
-        fitted = restart.search(number % 2 == 0, on_round)
+        restart = Restart(new_problem(), streams[number], device=number, monitor=monitor)
+        fitted = restart.search(oblique=number % 2 == 0, on_round=on_round)
         return (restart, fitted) if fitted else None
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         try:
-            found = min(filter(None, pool.map(run, range(options.restarts))), key=lambda one: one[1].cost, default=None)
+            return min(filter(None, pool.map(run, range(count))), key=lambda one: one[1].cost, default=None)
         except KeyboardInterrupt:
             monitor.stop()  # the pool waits for its threads
             raise
-    if found is None:
-        return Node(design.sample, Classes())
-    restart, fitted = found
-    monitor.history += restart.history
-    if len(design.sample) <= SMALL:
-        return restart.polish(fitted, sharpen=False).build(Node(design.sample, Classes()), restart.bench.split)
-    root = restart.polish(restart.carve(fitted), sharpen=True).build(
-        Node(practice.sample, Classes()), restart.bench.split
-    )
-    _add_exceptions(root, most_leaves, restart.bench.max_depth, monitor)
-    return Node(design.sample, Classes()).graft(root)
 
 
-def _add_exceptions(root: Node, most_leaves: int, max_depth: int, monitor: Monitor) -> None:
-    """Soft gates can share a rare class out so that no leaf wins it. Plain splits under the leaves catch it."""
+def _with_exceptions(restart: Restart, fitted: Fitted, monitor: Monitor) -> Node:
+    """The hard tree, with the small groups that only a large sample can tell from noise.
+
+    Intervals come first. Soft gates can also share a rare class out so that no leaf wins it; plain splits under the
+    leaves catch that.
+    """
+    problem = restart.problem
+    tree = restart.polish(restart.add_intervals(fitted), sharpen=True)
+    root = tree.harden(Node(problem.sample, problem.objective), problem.split)
     for leaf in root.leaves():
-        penalty = max(LEAST_ROWS, CHANCE * math.sqrt(leaf.loss))
-        grow_and_prune(leaf, penalty, min(leaf.depth + EXCEPTION_DEPTH, max_depth), monitor.spent)
-    limit_leaves(root, most_leaves)
+        penalty = max(LEAST_ROWS, LUCK * math.sqrt(leaf.loss))
+        grow_and_prune(leaf, penalty, min(leaf.depth + EXCEPTION_DEPTH, problem.max_depth), monitor.spent)
+    limit_leaves(root, problem.max_leaves)
+    return root

@@ -1,142 +1,209 @@
-"""One restart: grow too large a tree, fit its gates together, shrink it, and grow again from the best size."""
+"""One restart: grow too large a soft tree, fit its gates together, prune it, and grow again from the best size.
+
+Every step lowers one cost, whose constants are in `penalties`:
+
+    cost = sum over rows             row weight * -log((success + FLOOR) / (1 + FLOOR))
+         + sum over leaves           leaf penalty
+         + sum over nonzero weights  term penalty + sparsity * BEND * log(1 + |u| / BEND) + ridge * u^2 / 2
+
+`success` is the probability that the row reaches a leaf of its own class, and `u` is a gate's weight times its
+column's spread at that gate. The first line is the loss.
+"""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Mask
-from treeforge.inducers.forge import bench as prices
-from treeforge.inducers.forge import gates
-from treeforge.inducers.forge.bench import Bench
-from treeforge.inducers.forge.carving import Carver
+from treeforge.data.arrays import Floats, Ints, Mask
+from treeforge.inducers.forge import intervals, kernel, penalties
 from treeforge.inducers.forge.growth import grow
-from treeforge.inducers.forge.sketch import Sketch
+from treeforge.inducers.forge.problem import Problem
+from treeforge.inducers.forge.soft_tree import SoftTree
 from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
-from treeforge.inducers.search.bitsets import bucket
+
+
+class Schedule(NamedTuple):
+    """How one fit runs."""
+
+    steps: int  # on `BASE_ROWS` rows or fewer; more rows take more, by the square root
+    rate: float
+    sparsity_share: float = 1.0
+    floor: float = penalties.FLOOR
+
 
 RATE = 0.15
-LONG, SHORT = 300, 60  # steps of a fit on few rows
+AFTER_GROWING = Schedule(steps=300, rate=RATE)
+AFTER_PRUNING = Schedule(steps=60, rate=RATE)  # short, since the gates start near their places
+GENTLE = Schedule(steps=60, rate=RATE * 0.5)  # after a small change to a tree that is already good
+SETTLING = Schedule(steps=300, rate=RATE * 0.7)
+RELAXED = Schedule(steps=300, rate=RATE * 0.5, sparsity_share=0.3)  # once terms are chosen, that penalty only biases
+SHARPENING = RELAXED._replace(floor=0.3)  # the loss is then near the hard tree's error rate
+BASE_ROWS = 2_048
+
 CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
-RELAXED = 0.3  # of the sparsity penalty, in the last fit
-SHARP_FLOOR = 0.3  # with it, the loss is near the error rate of the hard tree, which only many rows can steer
-ROUNDS = 3
-MOST_ROUNDS = 6
+LEAST_CHUNK = 100  # steps, since Adam warms up again in each chunk
+
+LEAST_ROUNDS, MOST_ROUNDS = 3, 6  # of growing and pruning; those past the least run only while the tree is growing
+GROWING = 1.15  # times the leaves of the best tree before, plus one
+FIRST_LEAVES_A_CLASS = 3  # or `FIRST_LEAVES` times the root of the rows, if that is more
+FIRST_LEAVES = 0.25
+OVERGROWTH = 1.5  # times the best tree's leaves, or the cap, which leaves pruning something to choose from
+KEPT_TERMS = 0.6  # of a gate's terms, at each step down to a cap; the others then adjust before the next choice
+PATIENCE = 3  # leaf penalties by which the cost may exceed the best before pruning gives up
+TINY = 1e-9
 
 
 class Fitted(NamedTuple):
-    sketch: Sketch
-    cost: float  # the loss and the prices
-    missed: Floats  # [2, gates]: the rise in loss, less the gate's price, if a gate's yes or no side were removed
-    saliency: Floats  # [gates, width]: about the rise in loss if a term were removed
+    tree: SoftTree
+    cost: float
+    removal_cost: Floats  # [2, gates]: the rise in loss, less the gate's penalties, if its yes or no side were removed
+    saliency: Floats  # [gates, width]: about the rise in loss if a term were removed, as in optimal brain damage
+
+
+def _cheaper(best: Fitted | None, other: Fitted) -> Fitted:
+    return best if best and best.cost <= other.cost else other
 
 
 class Restart:
-    def __init__(self, bench: Bench, most_leaves: int, number: int, monitor: Monitor) -> None:
-        self.bench, self.most_leaves, self.number, self.monitor = bench, most_leaves, number, monitor
-        self.history: list[float] = []
-        self._laid_out = -1
-
-    def fit(
-        self,
-        sketch: Sketch,
-        steps: int,
-        free: Mask | bool = True,
-        rate: float = 1,
-        strength: float = 1,
-        floor: float = prices.FLOOR,
-    ) -> Fitted:
-        """`free` marks the weights that may change; `rate` and `strength` scale the step size and the penalty."""
-        bench, (count, width) = self.bench, sketch.planes.shape
-        if self._laid_out != len(bench.pins):
-            self._rows = gates.lay_out(bench.matrix, bench.sample.labels, bench.sample.weights, self.number)
-            self._laid_out = len(bench.pins)
-        columns, spare = np.arange(width), bench.mixable.start
-        free = (free | (columns == width - 1)) & (columns >= spare) & ~sketch.planes[:, :spare].any(1, keepdims=True)
-        steps = int(steps * max(1, len(bench.sample) / (8 * gates.BLOCK)) ** 0.5)
-        numbers = np.array([prices.BEND, bench.ridge, floor, RATE * rate], np.float32)
-        settings = gates.Settings._make([bench.sparsity * np.float32(strength), *numbers, np.int32(steps)])
-        chunk = max(100, int(CHUNK_WORK / (gates.BLOCK * count * (4 * count + 2 * width))))
-        planes, scales = sketch.planes, bench.scales(sketch)
-        for start in range(0, steps, chunk):
-            stop = start if self.monitor.spent() else min(start + chunk, steps)
-            given = gates.Gates._make([planes, free, sketch.centres, scales, sketch.paths, sketch.labels])
-            planes, found = gates.fit(given, self._rows, settings, start, stop)
-            if stop == start:
-                break
-        centres = np.asarray(found.first / (found.first[:, -1:] + 1e-9))
-        sketch = replace(sketch, planes=planes, centres=centres)
-        saliency = planes**2 * np.maximum(found.second - centres * found.first, 1e-9) / 2
-        gate_prices = bench.gate_prices(sketch, scales)
-        cost = float(found.loss) + float(gate_prices.sum()) + bench.price_of_leaves(sketch)
-        return Fitted(sketch, cost, np.asarray(found.missed) - gate_prices, saliency)
-
-    def refit(self, sketch: Sketch, steps: int, rate: float = 1) -> Fitted:
-        """Under a cap on terms, only those that a gate already has may change."""
-        capped = self.bench.max_terms < self.bench.design.width - 1
-        return self.fit(sketch, steps, sketch.planes != 0 if capped else True, rate)
-
-    def keep_terms(self, fitted: Fitted, most: int, least_saliency: Floats | float = 0, rate: float = 1) -> Fitted:
-        """Keep each gate's strongest term, and up to `most` in all that are salient enough."""
-        saliency = np.where(np.arange(fitted.saliency.shape[1]) < fitted.saliency.shape[1] - 1, fitted.saliency, -1)
-        ranks = np.argsort(np.argsort(-saliency))
-        kept = (ranks == 0) | ((ranks < most) & (saliency > least_saliency))
-        return self.fit(fitted.sketch.restricted(kept), SHORT, kept, rate)
-
-    def shrink(self, fitted: Fitted) -> Fitted:
-        """Drop the leaves that are least missed and refit, again and again; give the cheapest tree within the cap."""
-        bench, best = self.bench, None
-        while True:
-            sketch = fitted.sketch
-            if len(sketch) <= self.most_leaves:
-                best = best if best and best.cost <= fitted.cost else fitted
-                if len(sketch) == 2 or fitted.cost > best.cost + 3 * bench.leaf_price or self.monitor.spent():
-                    return best
-            above, sides = sketch.parents()
-            net = fitted.missed[sides, above] - bench.leaf_prices(sketch)
-            order = np.argsort(net, kind="stable")
-            order = order[np.sort(np.unique(above[order], return_index=True)[1])]  # never both sides of a gate
-            count = max(1, (int((net[order] < 0).sum()) + 1) // 2, (len(sketch) - self.most_leaves) // 3)
-            fitted = self.refit(sketch.without(order[: min(count, len(sketch) - 2)]), SHORT)
+    def __init__(self, problem: Problem, rng: np.random.Generator, device: int, monitor: Monitor) -> None:
+        self.problem, self.rng, self.device, self.monitor = problem, rng, device, monitor
+        self.history: list[float] = []  # after each round, minus the best cost a row
+        self._laid_out: dict[int, kernel.Rows] = {}
 
     def search(self, oblique: bool, on_round: Callable[[float], None]) -> Fitted | None:
         """None when no split gains anything. `oblique` lets the first growth mix columns; later ones always may."""
-        bench, best = self.bench, None
-        sketch = Sketch.single_leaf(bench.matrix.shape[1])
-        wanted = max(3 * bench.sample.n_classes, int(bench.sample.weights.sum() ** 0.5 / 4))
-        for number in range(MOST_ROUNDS):
-            leaves = max(8, min(wanted, self.most_leaves * 3 // 2))
-            sketch = grow(bench, sketch, bucket(leaves, 1 if leaves <= 64 else 2), oblique or number > 0)
-            if len(sketch) == 1:
+        problem, best = self.problem, None
+        total_weight = float(problem.sample.weights.sum())
+        tree = SoftTree.single_leaf(problem.width)
+        wanted = max(FIRST_LEAVES_A_CLASS * problem.sample.n_classes, int(FIRST_LEAVES * total_weight**0.5))
+        for rounds in range(1, MOST_ROUNDS + 1):
+            n_leaves = kernel.padded_leaves(min(wanted, int(OVERGROWTH * problem.max_leaves)))  # padding comes free
+            tree = grow(problem, tree, n_leaves, oblique or rounds > 1, self.rng)
+            if tree.n_leaves == 1:
                 return None
-            fitted = self.fit(sketch, LONG)
-            while (terms := int(np.count_nonzero(fitted.sketch.planes[:, :-1], axis=1).max())) > bench.max_terms:
-                fitted = self.keep_terms(fitted, max(bench.max_terms, terms * 3 // 5))
-            fitted = self.shrink(fitted)
-            growing = not best or (fitted.cost < best.cost and len(fitted.sketch) > 1.15 * len(best.sketch) + 1)
-            best = best if best and best.cost <= fitted.cost else fitted
-            self.history.append(-best.cost / float(bench.sample.weights.sum()))
-            on_round((number + 1) / max(ROUNDS + 0.5, number + 1.5))
-            if self.monitor.spent(SEARCH_SHARE) or (number + 1 >= ROUNDS and not growing):
+            fitted = self._prune(self._cap_terms(self._fit(tree, AFTER_GROWING)))
+            growing = not best or (fitted.cost < best.cost and fitted.tree.n_leaves > GROWING * best.tree.n_leaves + 1)
+            best = _cheaper(best, fitted)
+            self.history.append(-best.cost / total_weight)
+            on_round(rounds / (max(LEAST_ROUNDS, rounds) + 0.5))
+            if self.monitor.spent(SEARCH_SHARE) or (rounds >= LEAST_ROUNDS and not growing):
                 break
-            sketch, wanted = best.sketch, len(best.sketch) * 3 // 2
+            tree, wanted = best.tree, int(OVERGROWTH * best.tree.n_leaves)
         return best
 
-    def carve(self, fitted: Fitted) -> Fitted:
-        """Add exceptions for as long as they lower the cost."""
-        carver = Carver(self.bench)
-        while not self.monitor.spent(SEARCH_SHARE) and (sketch := carver.carve(fitted.sketch, self.most_leaves)):
-            carved = self.refit(sketch, SHORT, 0.5)
-            if carved.cost >= fitted.cost:
-                return fitted._replace(sketch=self.bench.with_room(fitted.sketch, 0))
-            fitted = carved
+    def add_intervals(self, fitted: Fitted) -> Fitted:
+        """Split off intervals for as long as they lower the cost."""
+        problem = self.problem
+        if fitted.tree.n_leaves >= problem.max_leaves:
+            return fitted
+        bins = intervals.bin_columns(problem.sample)
+        while not self.monitor.spent(SEARCH_SHARE) and (tree := intervals.add_intervals(problem, bins, fitted.tree)):
+            larger = self._refit(tree, GENTLE)
+            if larger.cost >= fitted.cost:
+                return fitted._replace(tree=problem.widened(fitted.tree))
+            fitted = larger
         return fitted
 
-    def polish(self, fitted: Fitted, sharpen: bool) -> Sketch:
-        """Settle the weights, drop terms that are not worth their price, and refit the rest with less penalty."""
-        fitted = self.refit(fitted.sketch, LONG, 0.7)
-        for share in (0.5, 1):
-            fitted = self.keep_terms(fitted, self.bench.max_terms, share * self.bench.term_prices, 0.5)
-        sketch = self.fit(fitted.sketch, LONG, fitted.sketch.planes != 0, 0.5, RELAXED).sketch
-        return self.fit(sketch, LONG, sketch.planes != 0, 0.5, RELAXED, SHARP_FLOOR).sketch if sharpen else sketch
+    def polish(self, fitted: Fitted, sharpen: bool) -> SoftTree:
+        """Settle the weights, drop terms that are not worth their penalty, and refit the rest.
+
+        `sharpen` adds a fit on a loss near the error rate, which only many rows can steer.
+        """
+        problem = self.problem
+        fitted = self._refit(fitted.tree, SETTLING)
+        for share in (0.5, 1):  # in two stages, since dropping one of two like columns makes the other salient
+            fitted = self._keep_terms(fitted, GENTLE, problem.max_terms, share * problem.term_penalties)
+        tree = self._fit(fitted.tree, RELAXED, free=fitted.tree.planes != 0).tree
+        return self._fit(tree, SHARPENING, free=tree.planes != 0).tree if sharpen else tree
+
+    def _prune(self, fitted: Fitted) -> Fitted:
+        """Drop the weakest leaves and refit, again and again; give the cheapest tree within the cap."""
+        problem, best = self.problem, None
+        while True:
+            if fitted.tree.n_leaves <= problem.max_leaves:
+                best = _cheaper(best, fitted)
+                past_best = fitted.cost > best.cost + PATIENCE * problem.penalties.leaf
+                if fitted.tree.n_leaves == 2 or past_best or self.monitor.spent():
+                    return best
+            fitted = self._refit(fitted.tree.without(self._weakest_leaves(fitted)), AFTER_PRUNING)
+
+    def _weakest_leaves(self, fitted: Fitted) -> Ints:
+        """Half of those that do not pay, or a third of those over the cap, and at least one."""
+        tree = fitted.tree
+        gates, sides = tree.parents()
+        worth = fitted.removal_cost[sides, gates] - self.problem.penalties.of_each_leaf(tree.labels)
+        order = np.argsort(worth, kind="stable")
+        order = order[np.sort(np.unique(gates[order], return_index=True)[1])]  # never both sides of a gate
+        unpaid, over_cap = int((worth[order] < 0).sum()), tree.n_leaves - self.problem.max_leaves
+        count = max(1, (unpaid + 1) // 2, over_cap // 3)
+        return order[: min(count, tree.n_leaves - 2)]
+
+    def _cap_terms(self, fitted: Fitted) -> Fitted:
+        max_terms = self.problem.max_terms
+        while (terms := int(np.count_nonzero(fitted.tree.planes[:, :-1], axis=1).max())) > max_terms:
+            fitted = self._keep_terms(fitted, AFTER_PRUNING, max(max_terms, int(KEPT_TERMS * terms)))
+        return fitted
+
+    def _keep_terms(self, fitted: Fitted, schedule: Schedule, most: int, least_saliency: Floats | float = 0) -> Fitted:
+        """Keep each gate's most salient term, and up to `most` in all that are salient enough, and refit those."""
+        saliency = fitted.saliency.copy()
+        saliency[:, -1] = -1  # the bias is no term
+        ranks = np.argsort(np.argsort(-saliency))
+        kept = (ranks == 0) | ((ranks < most) & (saliency > least_saliency))
+        return self._fit(fitted.tree.restricted(kept), schedule, free=kept)
+
+    def _refit(self, tree: SoftTree, schedule: Schedule) -> Fitted:
+        """Under a cap on terms, only those that a gate already has may change."""
+        return self._fit(tree, schedule, free=tree.planes != 0 if self.problem.terms_capped else True)
+
+    def _fit(self, tree: SoftTree, schedule: Schedule, free: Mask | bool = True) -> Fitted:
+        """Fit the biases and the `free` weights of every gate that is not frozen, and work out the cost."""
+        problem = self.problem
+        settings = self._settings(tree, schedule, free)
+        tree, found = self._descend(tree, settings)
+        centres = found.first_moments / (found.first_moments[:, -1:] + TINY)
+        curvatures = np.maximum(found.second_moments - centres * found.first_moments, TINY)
+        gate_penalties = problem.gate_penalties(tree, settings.spreads)
+        return Fitted(
+            tree=tree._replace(centres=centres),
+            cost=float(found.loss) + float(gate_penalties.sum()) + problem.penalties.of_leaves(tree.labels),
+            removal_cost=found.removal_loss - gate_penalties,
+            saliency=tree.planes**2 * curvatures / 2,
+        )
+
+    def _settings(self, tree: SoftTree, schedule: Schedule, free: Mask | bool) -> kernel.Settings:
+        problem, columns = self.problem, np.arange(self.problem.width)
+        is_bias, is_reserved = columns == problem.width - 1, columns < problem.reserved
+        is_frozen = tree.planes[:, is_reserved].any(1, keepdims=True)
+        return kernel.Settings(
+            free=(free | is_bias) & ~is_reserved & ~is_frozen,
+            spreads=problem.local_spreads(tree),
+            sparsity=problem.sparsity * np.float32(schedule.sparsity_share),
+            bend=np.float32(penalties.BEND),
+            ridge=np.float32(problem.penalties.ridge),
+            floor=np.float32(schedule.floor),
+            rate=np.float32(schedule.rate),
+            steps=np.int32(schedule.steps * max(1, len(problem.sample) / BASE_ROWS) ** 0.5),
+        )
+
+    def _descend(self, tree: SoftTree, settings: kernel.Settings) -> tuple[SoftTree, kernel.Assessment]:
+        """Run the kernel in chunks. Once time is up, it only assesses the tree as it stands."""
+        n_gates, width = tree.planes.shape
+        work_a_step = kernel.BLOCK * n_gates * (4 * n_gates + 2 * width)
+        chunk, steps = max(LEAST_CHUNK, int(CHUNK_WORK / work_a_step)), int(settings.steps)
+        for start in range(0, steps, chunk):
+            stop = start if self.monitor.spent() else min(start + chunk, steps)
+            tree, found = kernel.fit(tree, self._rows(), settings, start, stop)
+            if stop == start:
+                break
+        return tree, found
+
+    def _rows(self) -> kernel.Rows:
+        """The matrix on the device. It is sent again whenever a frozen split has changed it."""
+        problem = self.problem
+        version = len(problem.frozen) + problem.reserved  # both only ever rise
+        if version not in self._laid_out:
+            rows = kernel.lay_out(problem.matrix, problem.sample.labels, problem.sample.weights, self.device)
+            self._laid_out = {version: rows}
+        return self._laid_out[version]

@@ -1,0 +1,240 @@
+"""Fit all the gates of a soft tree at once, by proximal Adam on blocks of rows.
+
+This lowers the parts of the cost in `restart` that vary smoothly with the weights: the loss, the ridge and the
+sparsity penalty. Leaves and gates are padded to a few sizes and every tunable number is traced, so one compiled kernel
+serves many trees and data sets.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from treeforge.data.arrays import Floats, Ints
+from treeforge.inducers.forge.soft_tree import SoftTree
+from treeforge.inducers.search.bitsets import bucket
+
+BLOCK = 256  # rows in one step's gradient
+STEEPEST = 15.0  # log odds are clipped here, so that the odds can be squared and divided by in float32
+LEAST_CURVATURE = 1e-3  # of a gate's sigmoid, so that a saturated gate still has a centre
+
+MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99  # Adam's; the second is short, as a fit takes only hundreds of steps
+EPSILON = 0.1  # Adam's; large, so that a gate that few rows reach does not wander
+WARM_UP = 10  # steps over which the rate rises, while Adam's moments are still noisy
+
+# Arrays are padded to at least these sizes, so that small problems share one compiled kernel.
+LEAST_BLOCKS = 16
+LEAST_WIDTH = 8
+LEAST_LEAVES = 8
+
+
+class Rows(NamedTuple):
+    matrix: Float[Array, "blocks width rows"]  # the last column is ones
+    labels: Int[Array, "blocks rows"]
+    weights: Float[Array, "blocks rows"]
+    n_blocks: Int[Array, ""]  # those in use
+
+
+class Settings(NamedTuple):
+    free: Bool[Any, "gates width"]  # the weights that may change
+    spreads: Float[Any, "gates width"]  # of each column at each gate: the unit of a weight's steps and penalty
+    sparsity: Float[Any, " width"]
+    bend: Float[Any, ""]
+    ridge: Float[Any, ""]
+    floor: Float[Any, ""]
+    rate: Float[Any, ""]
+    steps: Int[Any, ""]
+
+
+class Flow(NamedTuple):
+    """How rows pass through the tree. Success is arriving at a leaf of the row's own class."""
+
+    odds_against: Float[Array, "gates rows"]  # each gate's odds of no
+    success_by_side: Float[Array, "2*gates rows"]  # its probability by way of each gate's yes side, then its no side
+    success: Float[Array, " rows"]
+
+
+class Adam(NamedTuple):
+    planes: Float[Array, "gates width"]
+    mean: Float[Array, "gates width"]  # of recent gradients
+    square: Float[Array, "gates width"]
+
+
+class Assessment(NamedTuple):
+    loss: Float[Any, ""]
+    removal_loss: Float[Any, "2 gates"]  # the rise in loss if a gate's yes side, or its no side, were removed
+    first_moments: Float[Any, "gates width"]  # of the columns, weighted by the loss's curvature at each gate
+    second_moments: Float[Any, "gates width"]
+
+
+def _product(a: Array, b: Array) -> Array:
+    return jnp.matmul(a, b, precision="highest")
+
+
+def _is_bias(planes: Float[Array, "gates width"]) -> Bool[Array, " width"]:
+    return jnp.arange(planes.shape[1]) == planes.shape[1] - 1
+
+
+def flow(tree: SoftTree, x: Float[Array, "width rows"], labels: Int[Array, " rows"]) -> Flow:
+    sides = jnp.concatenate([tree.paths > 0, tree.paths < 0], axis=1).astype(jnp.float32)
+    log_odds = jnp.clip(_product(tree.planes, x), -STEEPEST, STEEPEST)
+    odds_against = jnp.exp(-log_odds)
+    log_yes = -jnp.log(1 + odds_against)
+    log_no = log_yes - log_odds
+    reach = jnp.exp(_product(sides, jnp.concatenate([log_yes, log_no])))
+    by_leaf = jnp.where(tree.labels[:, None] == labels, reach, 0)
+    return Flow(odds_against=odds_against, success_by_side=_product(sides.T, by_leaf), success=by_leaf.sum(0))
+
+
+def gradient(tree: SoftTree, rows: Rows, block: Int[Array, ""], floor: Float[Array, ""]) -> Float[Array, "gates width"]:
+    """The gradient of one block's loss."""
+    x = rows.matrix[block]
+    odds_against, by_side, success = flow(tree, x, rows.labels[block])
+    by_yes, by_no = jnp.split(by_side, 2)
+    success_lost = (by_no - by_yes * odds_against) / (1 + odds_against)  # for each unit of a gate's log odds
+    slopes = success_lost * (rows.weights[block] / (success + floor))
+    return jnp.einsum("gr,wr->gw", slopes, x, precision="highest")
+
+
+def _centred_gradient(tree: SoftTree, rows: Rows, settings: Settings, t: Int[Array, ""]) -> Float[Array, "gates width"]:
+    """Step t's estimate for the loss and the ridge. A gate turns about its centre, which frees weights from bias."""
+    of_loss = gradient(tree, rows, t % rows.n_blocks, settings.floor) * rows.n_blocks
+    of_ridge = settings.ridge * tree.planes * settings.spreads**2
+    through_bias = of_loss[:, -1:] * tree.centres
+    return of_loss + jnp.where(_is_bias(tree.planes), 0, of_ridge - through_bias)
+
+
+def _rate(settings: Settings, t: Int[Array, ""], age: Float[Array, ""]) -> Float[Array, ""]:
+    """It warms up as Adam ages, and falls to zero at the last step."""
+    rate: Array = settings.rate * jnp.minimum(age / WARM_UP, 1) * (1 - t / settings.steps).astype(jnp.float32)
+    return rate
+
+
+def _soft_threshold(planes: Float[Array, "*shape"], amounts: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return jnp.sign(planes) * jnp.maximum(abs(planes) - amounts, 0)
+
+
+def _step(tree: SoftTree, rows: Rows, settings: Settings, old: Adam, t: Array, age: Array) -> Adam:
+    """Adam on the loss and the ridge, then the proximal step for the sparsity penalty's tangent."""
+    spreads = settings.spreads
+    slope = _centred_gradient(tree._replace(planes=old.planes), rows, settings, t)
+    mean = MEAN_DECAY * old.mean + (1 - MEAN_DECAY) * slope
+    square = SQUARE_DECAY * old.square + (1 - SQUARE_DECAY) * slope**2
+    step_sizes = _rate(settings, t, age) / (jnp.sqrt(square / (1 - SQUARE_DECAY**age)) + EPSILON * spreads) / spreads
+    descended = old.planes - step_sizes * mean / (1 - MEAN_DECAY**age)
+
+    shrinkage = step_sizes * settings.sparsity * spreads / (1 + abs(old.planes) * spreads / settings.bend)
+    planes = jnp.where(settings.free, _soft_threshold(descended, shrinkage), old.planes)
+
+    is_bias = _is_bias(planes)
+    drift_at_centre = jnp.where(is_bias, 0, (planes - old.planes) * tree.centres).sum(1, keepdims=True)
+    return Adam(planes=planes - is_bias * drift_at_centre, mean=mean, square=square)
+
+
+def descend(tree: SoftTree, rows: Rows, settings: Settings, start: Array, stop: Array) -> Float[Array, "gates width"]:
+    """The planes after steps `start` to `stop` of the schedule. Adam's moments begin afresh."""
+
+    def step(t: Array, old: Adam) -> Adam:
+        return _step(tree, rows, settings, old, t, age=(t - start + 1).astype(jnp.float32))
+
+    zeros = jnp.zeros_like(tree.planes)
+    last: Adam = jax.lax.fori_loop(start, stop, step, Adam(planes=tree.planes, mean=zeros, square=zeros))
+    return last.planes
+
+
+def _assess_block(tree: SoftTree, rows: Rows, block: Array, floor: Array) -> Assessment:
+    x, weights = rows.matrix[block], rows.weights[block]
+    odds_against, by_side, success = flow(tree, x, rows.labels[block])
+    by_yes, by_no = jnp.split(by_side, 2)
+    rerouted = jnp.concatenate([by_no / odds_against, by_yes * odds_against])  # a removed side's rows take the other
+    success_without = jnp.maximum(success - by_side, 0) + rerouted
+    gate_curvature = odds_against / (1 + odds_against) ** 2 + LEAST_CURVATURE
+    curvature = (by_yes + by_no) * gate_curvature * (weights / (success + floor))
+    return Assessment(
+        loss=_product(jnp.log((1 + floor) / (success + floor)), weights),
+        removal_loss=_product(jnp.log((success + floor) / (success_without + floor)), weights).reshape(2, -1),
+        first_moments=_product(curvature, x.T),
+        second_moments=_product(curvature, x.T**2),
+    )
+
+
+def assess(tree: SoftTree, rows: Rows, floor: Float[Array, ""]) -> Assessment:
+    """The sum over all blocks."""
+
+    def add(block: Array, total: Assessment) -> Assessment:
+        return Assessment(*map(jnp.add, total, _assess_block(tree, rows, block, floor)))
+
+    zeros = jnp.zeros_like(tree.planes)
+    nothing = Assessment(
+        loss=jnp.float32(0),
+        removal_loss=jnp.zeros((2, len(zeros)), jnp.float32),
+        first_moments=zeros,
+        second_moments=zeros,
+    )
+    total: Assessment = jax.lax.fori_loop(0, rows.n_blocks, add, nothing)
+    return total
+
+
+@jax.jit
+def _fit(tree: SoftTree, rows: Rows, settings: Settings, start: Array, stop: Array) -> tuple[Array, Assessment]:
+    planes = descend(tree, rows, settings, start, stop)
+    return planes, assess(tree._replace(planes=planes), rows, settings.floor)
+
+
+def _padded(array: Any, *shape: int, value: int = 0) -> Any:
+    """Padding goes first, so that the bias stays last."""
+    result = np.full(shape, value, array.dtype)
+    result[tuple(slice(size - length, None) for size, length in zip(shape, array.shape, strict=True))] = array
+    return result
+
+
+def padded_leaves(n_leaves: int) -> int:
+    """The kernel's size for a tree. Large ones get two sizes an octave, as there padding costs more than compiling."""
+    return max(LEAST_LEAVES, bucket(n_leaves, 1 if n_leaves <= 64 else 2))
+
+
+def lay_out(matrix: Floats, labels: Ints, weights: Floats, device: int) -> Rows:
+    """The rows dealt into blocks, on the device of this number."""
+    n_blocks = -(-len(labels) // BLOCK)
+    spare_blocks = max(LEAST_BLOCKS, bucket(n_blocks)) - n_blocks
+    width = max(LEAST_WIDTH, bucket(matrix.shape[1], 1 if matrix.shape[1] <= 32 else 2))
+
+    def dealt(array: Any, *tail: int) -> Any:
+        blocks = np.moveaxis(_padded(array, n_blocks * BLOCK, *tail).reshape(BLOCK, n_blocks, *tail), 0, -1)
+        return np.pad(blocks, [(0, spare_blocks)] + [(0, 0)] * (blocks.ndim - 1))
+
+    def placed(array: Any) -> Any:
+        return jax.device_put(array, jax.devices()[device % jax.device_count()])
+
+    return Rows(
+        matrix=placed(dealt(matrix, width)),
+        labels=placed(dealt(labels.astype(np.int32))),
+        weights=placed(dealt(weights.astype(np.float32))),
+        n_blocks=placed(np.int32(n_blocks)),
+    )
+
+
+def fit(tree: SoftTree, rows: Rows, settings: Settings, start: int, stop: int) -> tuple[SoftTree, Assessment]:
+    """Run some steps on NumPy arrays of any size, and assess the result."""
+    size, width = padded_leaves(tree.n_leaves), rows.matrix.shape[1]
+    padded_tree = SoftTree(
+        planes=_padded(tree.planes, size, width),
+        centres=_padded(tree.centres, size, width),
+        paths=_padded(tree.paths, size, size),
+        labels=_padded(tree.labels, size, value=-1),
+    )
+    padded_settings = settings._replace(
+        free=_padded(settings.free, size, width),
+        spreads=_padded(settings.spreads, size, width, value=1),
+        sparsity=_padded(settings.sparsity, width),
+    )
+    planes, found = _fit(padded_tree, rows, padded_settings, np.int32(start), np.int32(stop))
+    gates, columns = (slice(-length, None) for length in tree.planes.shape)
+    return tree._replace(planes=np.asarray(planes)[gates, columns]), Assessment(
+        loss=np.asarray(found.loss),
+        removal_loss=np.asarray(found.removal_loss)[:, gates],
+        first_moments=np.asarray(found.first_moments)[gates, columns],
+        second_moments=np.asarray(found.second_moments)[gates, columns],
+    )
