@@ -104,7 +104,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_training(tmp_path):
     [
         (["export", "model.json", "--to", "c"], ["numpy"]),
         (["show", "model.json"], ["numpy"]),
-        (["predict", "model.json", "rows.csv"], ["pandas.core"]),
+        (["predict", "model.json", "rows.csv"], []),
         (["--help"], []),
     ],
 )
