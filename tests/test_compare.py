@@ -111,6 +111,11 @@ def test_a_task_that_kills_its_worker_is_found():
     assert dict(workers.completed(tasks, 2, None)) == {0: 1, 1: None, 2: 3}
 
 
+def test_an_error_that_is_no_dead_worker_surfaces():
+    with pytest.raises(ValueError, match="invalid literal"):
+        dict(workers.completed([partial(abs, -1), partial(int, "one")], 2, None))
+
+
 def started(folder, *options):
     """A run in another process, once it has recorded a fit."""
     command = ["treeforge", "compare", PENGUINS, "--methods", METHODS, "--folds", "4", "--json", "--journal", folder]

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from treeforge_schemas import TreeforgeError
 
@@ -43,6 +44,14 @@ def _connect(scheduler: str) -> Any:
     return client
 
 
+def _worker_died(error: Exception, on_dask: bool) -> bool:
+    if on_dask:
+        from distributed import KilledWorker
+
+        return isinstance(error, KilledWorker)
+    return isinstance(error, TerminatedWorkerError)
+
+
 def _numbered(number: int, task: Callable[[], Result]) -> tuple[int, Result]:
     return number, task()
 
@@ -70,10 +79,12 @@ def completed(
                     for number, result in run([joblib.delayed(_numbered)(*task) for task in left.items()]):
                         del left[number]
                         yield number, result
-            except Exception as error:  # tasks catch their own errors, so a worker is gone; halving finds a culprit
+            except Exception as error:
                 if client and (client.status != "running" or not client.nthreads()):
                     raise TreeforgeError(f"The cluster at {scheduler} has no worker. Run again to resume.") from error
-                rest = list(left.items())
+                if not _worker_died(error, on_dask=bool(client)):
+                    raise
+                rest = list(left.items())  # halving them finds the task that kills
                 if len(rest) > 1:
                     batches += [(dict(half), attempts) for half in (rest[len(rest) // 2 :], rest[: len(rest) // 2])]
                 elif attempts > 1:
