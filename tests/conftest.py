@@ -5,9 +5,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from jaxtyping import install_import_hook
 
 ROOT = Path(__file__).parent.parent
 PENGUINS = ROOT / "examples" / "penguins.csv"
+
+# Every module that annotates shapes has them checked.
+SHAPED = [path for path in (ROOT / "treeforge").rglob("*.py") if b"from jaxtyping" in path.read_bytes()]
+install_import_hook([".".join(path.relative_to(ROOT).with_suffix("").parts) for path in SHAPED], "shapes.checked")
 
 settings.register_profile(
     "seeded", derandomize=True, phases=[Phase.generate], deadline=None, suppress_health_check=list(HealthCheck)

@@ -27,17 +27,19 @@ BLOCK_PRODUCTS = 1 << 21  # row-hyperplane products held at once
 
 
 class Rows(NamedTuple):
-    matrix: Float[Any, "blocks width rows"]  # bit 0 of every word, then bit 1, and so on
-    present: UInt32[Any, "blocks words"]
-    weights: Float[Any, "blocks words classes"]
+    """One block, or several along the leading axes."""
+
+    matrix: Float[Any, "*blocks width rows"]  # bit 0 of every word, then bit 1, and so on
+    present: UInt32[Any, "*blocks words"]
+    weights: Float[Any, "*blocks words classes"]
 
 
 class Problem(NamedTuple):
     """One search, or several along a first axis."""
 
     rows: Rows
-    key: UInt32[Any, ""]
-    ceiling: Float[Any, ""]  # the fitness that nothing can beat
+    key: UInt32[Any, "*problems"]
+    ceiling: Float[Any, "*problems"]  # the fitness that nothing can beat
 
 
 def lay_out(design: Design, words: Words, steps: int) -> Rows:
@@ -49,7 +51,7 @@ def lay_out(design: Design, words: Words, steps: int) -> Rows:
     return Rows(matrix=matrix, present=present.reshape(blocks, size), weights=weights.reshape(blocks, size, -1))
 
 
-def sparse(planes: Float[Array, "*batch width"], terms: int | None) -> Float[Array, "*batch width"]:
+def sparse(planes: Float[Any, "*batch width"], terms: int | None) -> Float[Any, "*batch width"]:
     """Zero all but the `terms` largest weights of each hyperplane. The last entry is its bias."""
     if terms is None or terms >= planes.shape[-1] - 1:
         return planes

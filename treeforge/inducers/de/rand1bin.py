@@ -20,8 +20,10 @@ class Settings(NamedTuple):
 
 
 class Population(NamedTuple):
-    genes: Genes
-    fitness: Fitness  # minus infinity until generation 0 has scored it
+    """One population, or several along a first axis."""
+
+    genes: Float[Any, "*problems members genes"]
+    fitness: Float[Any, "*problems members"]  # minus infinity until generation 0 has scored it
 
 
 def partners(key: noise.Key, size: int) -> list[Int[Array, " members"]]:
@@ -33,7 +35,7 @@ def partners(key: noise.Key, size: int) -> list[Int[Array, " members"]]:
     return [(jnp.arange(size) + 1 + offset) % size for offset in (a, b, c)]
 
 
-def trials(key: noise.Key, genes: Genes, scale: Array, crossover_rate: Array | float) -> Genes:
+def trials(key: noise.Key, genes: Genes, scale: Array | float, crossover_rate: Array | float) -> Genes:
     size, length = genes.shape
     x1, x2, x3 = (genes.at[r].get(mode="promise_in_bounds") for r in partners(noise.fold(key, 0), size))
     forced = noise.below(noise.fold(key, 1), length, (size, 1)) == jnp.arange(length)
