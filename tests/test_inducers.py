@@ -6,6 +6,7 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.inducers import INDUCERS
+from treeforge.inducers.forge.augmentation import SMALL
 from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.routing import find_leaves
 from treeforge_schemas import dumps
@@ -53,6 +54,31 @@ def test_caps_hold(fit, leaves, depth, terms):
     assert terms > 1 or all(split.kind != "linear" for split in model.splits)
 
 
+def large():
+    """Too many rows to augment, with a narrow interval and a rare class that tempt forge past its caps."""
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(4000, 4)), rng.integers(40, size=4000)])
+    y = (x[:, :3].sum(1) + rng.logistic(size=4000) / 2 > 1) | np.isin(x[:, 4], [20, 21, 22])
+    return dataset(x, np.where((x[:, 3] > 1.5) & (x[:, 0] < -1), 2, y))
+
+
+@pytest.mark.parametrize(("leaves", "depth", "terms"), [(3, 9, 9), (4, 9, 2), (20, 2, 2), (5, 3, 1)])
+def test_caps_hold_on_large_data(fit, leaves, depth, terms):
+    data = large()
+    assert len(data.labels) > SMALL
+    model = fit(data, max_leaves=leaves, max_depth=depth, max_terms=terms)
+    assert 2 <= model.n_leaves <= leaves
+    assert model.depth <= depth
+    assert all(len(mentions(split)) <= terms for split in model.splits)
+
+
+def test_without_caps_forge_exceeds_them_on_large_data():
+    model = treeforge.train(large())
+    assert model.n_leaves > 5
+    assert model.depth > 3
+    assert max(len(mentions(split)) for split in model.splits) > 2
+
+
 def test_weights_count_as_repeats(fit):
     data = noisy()
     repeats = np.random.default_rng(0).integers(3, size=240)
@@ -77,10 +103,24 @@ def test_learns_where_missing_values_go(fit):
 
 
 @pytest.mark.parametrize(
-    "x", [[[1], [1], [1], [1]], [[0], [0], [1], [1]], [[np.nan], [1], [1], [np.nan]], [[-3e38], [3e38], [1e-44], [0]]]
+    ("column", "labels", "leaves", "predicted"),
+    [
+        pytest.param([1, 1, 1, 1], [0, 1, 1, 1], 1, [1, 1, 1, 1], id="constant"),
+        pytest.param([np.nan] * 4, [0, 1, 1, 1], 1, [1, 1, 1, 1], id="all missing"),
+        pytest.param([0, 0, 0, 1, 1, 1], [0, 1, 1, 0, 1, 1], 1, [1] * 6, id="says nothing"),
+        pytest.param([0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1], 2, [0, 0, 0, 1, 1, 1], id="contradictory"),
+        pytest.param([np.nan, 1, 1, np.nan], [0, 1, 1, 0], 2, [0, 1, 1, 0], id="one value or missing"),
+        pytest.param([-3e38, 3e38, 2e38, -2e38], [0, 1, 1, 0], 2, [0, 1, 1, 0], id="huge"),
+        pytest.param([0, 1e-44, 1e-44, 0], [0, 1, 1, 0], 2, [0, 1, 1, 0], id="subnormal"),
+        pytest.param([-3e38, 3e38, 1e-44, 0], [0, 1, 1, 1], 2, [0, 1, 1, 1], id="huge and subnormal"),
+    ],
 )
-def test_degenerate_data(fit, x):
-    assert accuracy(fit(dataset(x, [0, 1, 1, 0])), dataset(x, [0, 1, 1, 0])) >= 0.5
+def test_degenerate_data(fit, column, labels, leaves, predicted):
+    """Each row counts ten times, which is evidence enough for any method's pruning."""
+    x = np.array(column, np.float32)[:, None]
+    model = fit(dataset(x, labels, weights=np.full(len(x), 10)))
+    assert model.n_leaves == leaves
+    assert treeforge.predict(model, x).tolist() == predicted
 
 
 def test_a_spent_time_limit_still_gives_a_tree(fit):
