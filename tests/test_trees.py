@@ -103,12 +103,12 @@ def subtrees(node):
 def test_leaf_cap_and_cost_complexity_are_optimal(most):
     rng = np.random.default_rng(most)
     sample = prepare(dataset(rng.normal(size=(80, 2)), rng.integers(3, size=80)))
-    options, capped, priced = subtrees(greedy(sample, 4)), greedy(sample, 4), greedy(sample, 4)
+    options, capped, pruned = subtrees(greedy(sample, 4)), greedy(sample, 4), greedy(sample, 4)
     pruning.limit_leaves(capped, most)
     assert len(capped.leaves()) <= most
     assert sum(leaf.loss for leaf in capped.leaves()) == min(e for leaves, e in options if leaves <= most)
-    pruning.prune_cost_complexity(priced, most / 160)
-    assert sum(leaf.loss + most / 2 for leaf in priced.leaves()) == min(e + most / 2 * n for n, e in options)
+    pruning.prune_cost_complexity(pruned, most / 160)
+    assert sum(leaf.loss + most / 2 for leaf in pruned.leaves()) == min(e + most / 2 * n for n, e in options)
 
 
 @pytest.mark.parametrize(("below", "above", "expected"), [(1.9, 3.1, 2.5), (2, 3, 2.5), (-1, 2, 0), (1234, 5678, 3000)])

@@ -75,14 +75,13 @@ def propose(problem: Problem, node: Node, oblique: bool, rng: np.random.Generato
 
 
 def _subsample(problem: Problem, node: Node, most: int, rng: np.random.Generator) -> Subsample:
+    """About `most` rows from a random start, with rare classes spared."""
     rows = node.rows
     stands_for: Floats = np.ones(1)
-    if node.weight > LARGE_NODE and len(rows) > most:
-        rows = np.roll(rows, rng.integers(len(rows)))  # they are in no order
+    if len(rows) > most:
+        rows = np.roll(rows, rng.integers(len(rows)))  # they are already shuffled
         chosen, stands_for = first_of_each_class(node.sample.labels[rows], most)
         rows = rows[chosen]
-    elif len(rows) > most:
-        rows = rng.choice(rows, most, replace=False)
     weights = node.objective.row_statistics(node.sample, rows) * stands_for
     weights = weights * node.weight / (weights.sum() + TINY)
     return Subsample(rows=rows, x=problem.matrix[rows], weights=weights.astype(np.float32))
