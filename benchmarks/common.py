@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeforge
 from treeforge.evaluation.folds import stratified
-from treeforge.runtime.routing import find_leaves, labels_at
+from treeforge.runtime.evaluator import evaluate
 
 PAPER_SETS = [
     *("glass", "diabetes", "balance-scale", "heart-statlog", "iris", "australian", "ionosphere", "wine", "sonar"),
@@ -42,7 +42,7 @@ def first_fold(data, seed=0):
 
 
 def accuracy(model, data):
-    return float(np.mean(labels_at(model, find_leaves(model, data.columns_for(model))) == data.labels))
+    return float(np.mean(evaluate(model, data.inputs_for(model)).labels == data.labels))
 
 
 def pruned_cart(train):

@@ -14,7 +14,7 @@ import numpy as np
 
 import treeforge
 from common import PAPER_SETS, accuracy, first_fold, header, load, parser, pruned_cart, row
-from treeforge.runtime.contract import coded
+from treeforge.runtime.contract import values
 
 ARM = "arm-none-eabi-gcc -mthumb -Os -ffunction-sections -fdata-sections -Wl,--gc-sections -nostartfiles -e entry"
 CORES = {"M0": "-mcpu=cortex-m0plus", "M4F": "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16"}
@@ -100,7 +100,7 @@ def programs(train, test):
         x,
     )
     text = program(treeforge.export(small, "c"), "int16_t", "return model_predict(x);")
-    yield "treeforge, int16", small.n_leaves, text, coded(small, test.columns).T.astype(np.int16)
+    yield "treeforge, int16", small.n_leaves, text, values(small, test.columns).T.astype(np.int16)
 
 
 def quantizing_cost(folder):

@@ -7,18 +7,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import treeforge
-from builders import HOSTILE, chain, random_model
+from builders import EVERYTHING, HOSTILE, OUTPUTS, chain, random_model
 from conftest import ROOT
 from treeforge_schemas import Model, TreeforgeError, dumps, loads
 from treeforge_schemas.float32 import decimal
 
 
 def test_json_schema_is_current():
-    """Renew it with: python -m treeforge_schemas > schemas/model-v1.schema.json"""
-    assert json.loads((ROOT / "schemas" / "model-v1.schema.json").read_text()) == Model.model_json_schema()
+    """Renew it with: python -m treeforge_schemas > schemas/model-v2.schema.json"""
+    assert json.loads((ROOT / "schemas" / "model-v2.schema.json").read_text()) == Model.model_json_schema()
 
 
-@pytest.mark.parametrize("model", [*map(random_model, range(3)), random_model(0, names=HOSTILE), chain(5000, "yes")])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(random_model(k, kinds=EVERYTHING, output=output) for k, output in enumerate(OUTPUTS)),
+        random_model(0, names=HOSTILE),
+        chain(5000, "yes"),
+    ],
+)
 def test_round_trip_keeps_everything(tmp_path, model):
     treeforge.save(model, tmp_path / "m.json")
     again = treeforge.load(tmp_path / "m.json")
@@ -39,10 +46,23 @@ def test_decimal_avoids_the_value_that_rounds_differently_through_a_double():
 THRESHOLD = {"kind": "threshold", "feature": 0, "threshold": 1, "missing": "no"}
 
 
+def summing(term):
+    return {"kind": "linear", "terms": [{"feature": 0, "weight": 1} | term], "threshold": 0}
+
+
+def test_a_changed_copy_forgets_what_the_original_worked_out():
+    model, other = random_model(0, kinds=()), random_model(3, 2, ())
+    rows = np.random.default_rng(0).normal(size=(50, 5))
+    assert len(set(treeforge.apply(model, rows))) > 3
+    assert (
+        treeforge.apply(model.model_copy(update={"nodes": other.nodes}), rows) == treeforge.apply(other, rows)
+    ).all()
+
+
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 2, "version 2"),
+        (["version"], 3, "version 3"),
         (["format"], "other", "not a treeforge model"),
         (["surprise"], 1, "surprise"),
         (["classes"], ["x", "x", "y"], "repeated"),
@@ -60,6 +80,17 @@ THRESHOLD = {"kind": "threshold", "feature": 0, "threshold": 1, "missing": "no"}
         (["nodes", 0, "split"], THRESHOLD | {"threshold": 1e39}, "too large"),
         (["nodes", 0, "split"], THRESHOLD | {"threshold": "1"}, "number"),
         (["nodes", 0, "split"], {"kind": "category", "feature": 1, "levels": ["pink"], "missing": "no"}, "level"),
+        (["nodes", -1, "label"], 3, "label"),
+        (["nodes", -1, "points"], {"start": 1}, "has no points"),
+        (["output"], {"kind": "risk"}, "3 classes"),
+        (["output"], {"kind": "number"}, "classification"),
+        (["output"], {"kind": "probabilities", "cut": 1}, "cut"),
+        (["nodes", 0, "split"], summing({"low": 2, "high": 2}), "below its high end"),
+        (["nodes", 0, "split"], summing({"low": 2, "missing": True}), "only one"),
+        (["nodes", 0, "split"], summing({"feature": 1, "low": 2}), "categorical"),
+        (["features", 0, "reading"], {"boolean": True}, "no spellings"),
+        (["features", 1, "reading"], {"origin": 5}, "not read as numbers"),
+        (["features", 1, "reading"], {"aliases": {"Pink": "pink"}}, "alias"),
     ],
 )
 def test_damage_is_named(path, value, message):

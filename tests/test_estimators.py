@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import treeforge
 from conftest import PENGUINS
 from treeforge import DEODTClassifier, ForgeClassifier, GPTreeClassifier, OC1DEClassifier
-from treeforge.verification.probes import probe_columns
+from treeforge.verification.probes import probe_inputs
 
 QUICK = [
     ForgeClassifier(restarts=1),
@@ -95,7 +95,7 @@ def test_from_sklearn_agrees_on_and_beside_every_threshold(missing):
     x[rng.random(x.shape) < missing] = np.nan
     tree = DecisionTreeClassifier(random_state=0).fit(x, np.where(rng.random(len(y)) < 0.2, 1, y))
     model = treeforge.from_sklearn(tree)
-    rows = probe_columns(model).T
+    rows = probe_inputs(model).T
     rows = rows[~(abs(rows) > 1e30).any(axis=1)]  # scikit-learn refuses these
     assert (treeforge.apply(model, rows) == tree.apply(rows)).all()
     assert (treeforge.predict(model, rows) == tree.predict(rows)).all()

@@ -1,4 +1,4 @@
-"""Every export gives the leaf that predict gives, on rows chosen to break it."""
+"""Every export gives the leaf, score, label and probabilities that predict gives, on rows chosen to break it."""
 
 import itertools
 import subprocess
@@ -13,13 +13,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treeforge
-from builders import HOSTILE, any_model, branch, chain, leaf, model_of, needs, numeric, random_model, slow_leaf
+from builders import (
+    EVERYTHING,
+    HOSTILE,
+    OUTPUTS,
+    branch,
+    chain,
+    leaf,
+    model_of,
+    models,
+    needs,
+    numeric,
+    random_model,
+    slow_answer,
+)
 from treeforge import files
-from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
-from treeforge.verification import artifacts
-from treeforge.verification.probes import probe_columns
-from treeforge_exporters import TARGETS
-from treeforge_schemas import CategoricalFeature, Linear, Term, Threshold, digest, loads
+from treeforge.runtime.evaluator import evaluate
+from treeforge.verification.probes import cells_of, probe_inputs
+from treeforge.verification.runners.common import rows_of
+from treeforge_exporters import TARGETS, target_of
+from treeforge_schemas import CategoricalFeature, Leaf, Linear, Output, Points, Term, Threshold, digest, loads
 from treeforge_schemas.errors import visible
 from treeforge_schemas.float32 import LARGEST
 
@@ -29,8 +42,7 @@ COMPILERS = [
     for cc, language in [("gcc", "-std=c99"), ("clang", "-std=c99"), ("g++", "-std=c++20"), ("clang++", "-x c++")]
     for level in ("-O0", "-O3 -march=native -ffp-contract=fast")
 ]
-KINDS = [(), ("linear",), ("category",), ("linear", "category")]
-models = st.builds(any_model, st.integers(0, 10**6), st.integers(0, 25), st.sampled_from(KINDS), st.booleans())
+EACH_OUTPUT = pytest.mark.parametrize("output", OUTPUTS)
 
 
 def long_sum(terms):
@@ -49,59 +61,68 @@ SPECIAL = {
     "long sum": lambda: long_sum(150),
     "hostile": lambda: random_model(1, 40, names=HOSTILE, classes=HOSTILE),
     "hostile, quantized": lambda: treeforge.quantize(random_model(1, 10, names=HOSTILE, classes=HOSTILE)),
+    "hostile risk": lambda: random_model(2, 6, EVERYTHING, HOSTILE, HOSTILE[3:5], "risk"),
+    "hostile number, quantized": lambda: treeforge.quantize(random_model(3, 6, EVERYTHING, HOSTILE, output="number")),
+    "a constant": lambda: model_of([numeric("a")], [Leaf(counts=[1])], [], output=Output(kind="number")),
+    "a far start": lambda: model_of(
+        [numeric("a")],
+        [Leaf(points=Points(start=1e12 + 0.1, terms=[Term(feature=0, weight=0.3)]), counts=[1])],
+        [],
+        output=Output(kind="number"),
+    ),
     "huge labels": lambda: random_model(1, 3, classes=[2**62 + 1, -(2**63)]),
 }
 
 
-def check(model, folder, ending, run, **options):
+def check(model, folder, ending, **options):
     path = folder / f"tree{ending}"
-    files.write(path, treeforge.export(model, {".h": "c", ".py": "python"}.get(ending, ending[1:]), "tree"))
-    columns = probe_columns(model)
-    leaves, answers = find_leaves(model, columns), run(model, path, columns, **options)
-    np.testing.assert_array_equal(answers.labels, labels_at(model, leaves))
-    slack = 1 / 65535 if model.quantized and ending == ".h" else 0
-    np.testing.assert_allclose(answers.probabilities, probabilities_at(model, leaves), rtol=0, atol=slack)
+    files.write(path, treeforge.export(model, target_of(path), "tree"))
+    verdict = treeforge.verify(model, path, **options)
+    assert verdict, verdict.example
     return path
 
 
-@settings(max_examples=25)
-@given(models)
-def test_predict_follows_the_contract(model):
-    columns = probe_columns(model)[:, 1800:]
-    rows = list(zip(*artifacts.cells(model, columns), strict=True))
-    expected = np.array([slow_leaf(model, row) for row in rows])
-    np.testing.assert_array_equal(treeforge.apply(model, rows), expected)
+@EACH_OUTPUT
+@settings(max_examples=15)
+@given(st.data())
+def test_predict_follows_the_contract(output, data):
+    model = data.draw(models(output))
+    inputs = probe_inputs(model)
+    inputs = inputs[:, np.random.default_rng(0).permutation(np.arange(1900, inputs.shape[1]))[:1500]]
+    rows = rows_of(cells_of(model, inputs))
+    leaves, scores, labels, probabilities = map(np.array, zip(*(slow_answer(model, row) for row in rows), strict=True))
+    np.testing.assert_array_equal(treeforge.apply(model, rows), leaves)
+    if model.scored:
+        np.testing.assert_array_equal(treeforge.score(model, rows), scores)
+    np.testing.assert_array_equal(
+        treeforge.predict(model, rows), np.take(model.classes, labels) if model.classes else scores
+    )
+    if model.classes:
+        np.testing.assert_allclose(treeforge.predict_proba(model, rows), probabilities, rtol=0, atol=1e-12)
+    origins = np.array([[feature.reading.origin] for feature in model.features])
     for largest in (1e30, 100):  # without extreme rows, a matrix product settles most sums
-        kept = ~(abs(columns) > largest).any(axis=0)
-        np.testing.assert_array_equal(find_leaves(model, columns[:, kept]), expected[kept])
+        kept = ~(abs(inputs - origins) > largest).any(axis=0)
+        np.testing.assert_array_equal(evaluate(model, inputs[:, kept]).leaves, leaves[kept])
 
 
+@EACH_OUTPUT
 @pytest.mark.parametrize(("cc", "cflags"), COMPILERS)
-@settings(max_examples=8)
-@given(models)
-def test_c(tmp_path, cc, cflags, model):
-    check(model, tmp_path, ".h", artifacts.run_c, cc=cc, cflags=cflags)
+@settings(max_examples=4)
+@given(st.data())
+def test_c(tmp_path, cc, cflags, output, data):
+    check(data.draw(models(output)), tmp_path, ".h", cc=cc, cflags=cflags)
 
 
-@settings(max_examples=40)
-@given(models)
-def test_python(tmp_path, model):
-    check(model, tmp_path, ".py", artifacts.run_python)
-
-
-@needs("node")
-@settings(max_examples=20)
-@given(models)
-def test_js(tmp_path, model):
-    check(model, tmp_path, ".js", artifacts.run_js)
-
-
-@settings(max_examples=40)
-@given(models)
-def test_onnx(tmp_path, model):
-    proto = onnx.load(check(model, tmp_path, ".onnx", artifacts.run_onnx))
-    onnx.checker.check_model(proto, full_check=True)
-    assert loads({entry.key: entry.value for entry in proto.metadata_props}["treeforge_model"]) == model
+@EACH_OUTPUT
+@pytest.mark.parametrize("ending", [".h", ".py", pytest.param(".js", marks=needs("node")), ".onnx"])
+@settings(max_examples=12)
+@given(st.data())
+def test_every_target(tmp_path, ending, output, data):
+    path = check(model := data.draw(models(output)), tmp_path, ending)
+    if ending == ".onnx":
+        onnx.checker.check_model(proto := onnx.load(path), full_check=True)
+        assert [one.name for one in proto.graph.output] == (["label", "probabilities"] if model.classes else ["value"])
+        assert loads({entry.key: entry.value for entry in proto.metadata_props}["treeforge_model"]) == model
 
 
 @needs("gcc", "clang", "g++", "node")
@@ -109,11 +130,11 @@ def test_onnx(tmp_path, model):
 def test_special_models(tmp_path, name):
     model = SPECIAL[name]()
     for cc, cflags in [("gcc", "-std=c99 -O3 -march=native"), ("clang", "-std=c99 -O0"), ("g++", "-O1")]:
-        check(model, tmp_path, ".h", artifacts.run_c, cc=cc, cflags=f"{cflags} {STRICT}")
-    check(model, tmp_path, ".py", artifacts.run_python)
-    check(model, tmp_path, ".js", artifacts.run_js)
-    onnx.checker.check_model(check(model, tmp_path, ".onnx", artifacts.run_onnx), full_check=True)
-    assert treeforge.export(model, "rules").count(" rows;") == model.n_leaves
+        check(model, tmp_path, ".h", cc=cc, cflags=f"{cflags} {STRICT}")
+    check(model, tmp_path, ".py")
+    check(model, tmp_path, ".js")
+    onnx.checker.check_model(check(model, tmp_path, ".onnx"), full_check=True)
+    assert treeforge.export(model, "rules").count(" rows") == 1 + len(model.leaves | model.tables)
 
 
 def test_python_compiles_a_sum_of_thousands_and_runs_alone(tmp_path):
@@ -143,15 +164,31 @@ def test_two_models_link_into_one_program_and_keep_their_labels(tmp_path):
 @pytest.mark.parametrize("flag", ["-ffast-math", "-ffinite-math-only"])
 def test_c_refuses_flags_that_would_change_answers(tmp_path, flag):
     with pytest.raises(treeforge.TreeforgeError, match="#error"):
-        check(long_sum(3), tmp_path, ".h", artifacts.run_c, cc="gcc", cflags=flag)
+        check(long_sum(3), tmp_path, ".h", cc="gcc", cflags=flag)
 
 
 @needs("dot")
-def test_exports_name_their_model():
-    model = random_model(0)
+@EACH_OUTPUT
+def test_exports_name_their_model(output):
+    model = random_model(0, kinds=EVERYTHING, output=output)
     for to in set(TARGETS) - {"png"}:
         content = treeforge.export(model, to)
         assert digest(model) in (content if isinstance(content, str) else content.decode("latin-1"))
+
+
+@needs("gcc")
+@pytest.mark.parametrize("quantized", [False, True])
+def test_c_gives_a_risk_without_any_library(tmp_path, quantized):
+    model = random_model(0, kinds=EVERYTHING[:4], output="risk")
+    types = "const int16_t *x, uint16_t *out" if quantized else "const float *x, float *out"
+    header = treeforge.export(treeforge.quantize(model) if quantized else model, "c")
+    (tmp_path / "m.c").write_text(f"{header}void use({types}) {{ model_predict_proba(x, out); }}")
+    subprocess.run(["gcc", "-O0", "-fno-stack-protector", "-c", "m.c"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(["nm", "-u", tmp_path / "m.o"]) == b""
+
+
+def test_the_tree_is_written_once():
+    assert treeforge.export(chain(7, "yes"), "c").count("x[MODEL_X] > 6.0f") == 1
 
 
 def test_c_without_sums_has_no_double():

@@ -8,9 +8,9 @@ from builders import accuracy, dataset, mixed
 from treeforge.inducers import INDUCERS
 from treeforge.inducers.forge.augmentation import SMALL
 from treeforge.inducers.monitor import Monitor
-from treeforge.runtime.routing import find_leaves
+from treeforge.runtime.evaluator import evaluate
 from treeforge_schemas import dumps
-from treeforge_schemas.model import mentions
+from treeforge_schemas.sums import mentions
 
 QUICK = {
     "oc1-de": {"generations": 40},
@@ -34,7 +34,7 @@ def test_learns_and_recounts(fit):
     data = mixed(0)
     model = fit(data)
     assert accuracy(model, mixed(1, 2000)) > 0.9
-    leaves = find_leaves(model, data.columns)
+    leaves = evaluate(model, data.columns).leaves
     for index, leaf in model.leaves.items():
         assert leaf.counts == np.bincount(data.labels[leaves == index], minlength=3).tolist()
         assert min(leaf.probabilities) > 0

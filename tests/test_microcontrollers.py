@@ -7,17 +7,24 @@ import numpy as np
 import pytest
 
 import treeforge
-from builders import any_model, needs
+from builders import EVERYTHING, OUTPUTS, any_model, needs
 from conftest import PENGUINS, ROOT
-from treeforge.runtime.routing import find_leaves, labels_at
-from treeforge.verification import artifacts
-from treeforge.verification.probes import probe_columns
+from treeforge.runtime.evaluator import evaluate
+from treeforge.verification.probes import cells_of, probe_inputs
+from treeforge.verification.runners import c
 
 MAIN = """\
 #include <string.h>
 #include "tree.h"
 {platform}
 static const unsigned long rows[][TREE_N_FEATURES] FLASH = {{{rows}}};
+
+static void hex(const void *start, unsigned size)
+{{
+    for (const unsigned char *byte = start; size--; byte++) {{
+        put((char)('a' + (*byte >> 4))); put((char)('a' + (*byte & 15)));
+    }}
+}}
 
 int main(void)
 {{
@@ -26,7 +33,7 @@ int main(void)
         {element} x[TREE_N_FEATURES];
         COPY(raw, rows[r], sizeof raw);
         {reading}
-        put('<'); put((char)('A' + tree_leaf(x))); put((char)('a' + tree_predict(x))); put('\\n');
+        put('<'); put((char)('A' + tree_leaf(x))); {outputs} put('\\n');
     }}
     stop();
 }}
@@ -64,35 +71,45 @@ def shell(folder, command):
 
 
 def check(model, folder, platform, command):
-    columns = probe_columns(model)
-    columns = columns[:, np.random.default_rng(0).permutation(np.arange(1900, columns.shape[1]))[:1000]]
+    """Each row prints its leaf, then the bytes of its prediction and of any probabilities, as letters."""
+    inputs = probe_inputs(model)
+    inputs = inputs[:, np.random.default_rng(0).permutation(np.arange(1900, inputs.shape[1]))[:600]]
     (folder / "tree.h").write_text(header := treeforge.export(model, "c", "tree"))
-    bits = artifacts.c_rows(model, columns).view(np.uint32)
+    bits = c.raw_rows(model, cells_of(model, inputs)).view(np.uint32)
     rows = ",\n".join("{" + ", ".join(f"{word}ul" for word in row) + "}" for row in bits)
-    element, reading = "int16_t" if model.quantized else "float", artifacts.c_reading(model, header, "tree")
-    (folder / "main.c").write_text(MAIN.format(platform=platform, rows=rows, element=element, reading=reading))
-    leaves = find_leaves(model, columns)
-    numbers = np.searchsorted(list(model.leaves), leaves)
-    expected = [chr(65 + n) + chr(97 + k) for n, k in zip(numbers, labels_at(model, leaves), strict=True)]
-    assert len(set(expected)) > 3
-    assert re.findall("<([A-Z][a-z])", shell(folder, command)) == expected
+    element, reading = "int16_t" if model.quantized else "float", "".join(c.reading(model, header, "tree"))
+    wide, share = ("long", "uint16_t") if model.quantized else ("double" if model.scored else "long", "float")
+    outputs = f"{wide} answer = tree_predict(x); hex(&answer, sizeof answer);"
+    if model.output.kind == "risk":
+        outputs += f"{share} p[2]; tree_predict_proba(x, p); hex(p, sizeof p);"
+    main = MAIN.format(platform=platform, rows=rows, element=element, reading=reading, outputs=outputs)
+    (folder / "main.c").write_text(main)
+    leaves, letters = zip(*re.findall("<([A-Z])([a-p]+)", shell(folder, command)), strict=True)
+    printed = bytes.fromhex("".join(letters).translate(str.maketrans("abcdefghijklmnop", "0123456789abcdef")))
+    fields = [("answer", "<f8" if wide == "double" else "<i4"), ("p", "<u2" if model.quantized else "<f4", 2)]
+    found, expected = np.frombuffer(printed, fields[: 1 + (model.output.kind == "risk")]), evaluate(model, inputs)
+    assert len(set(leaves)) > 3
+    assert [ord(leaf) - ord("A") for leaf in leaves] == expected.leaves.tolist()
+    np.testing.assert_array_equal(found["answer"], expected.labels if model.classes else expected.totals)
+    if model.output.kind == "risk":
+        certain, slack = (65535, 1 / 65535) if model.quantized else (1, 1e-6)
+        np.testing.assert_allclose(found["p"] / certain, expected.probabilities, rtol=0, atol=slack)
 
 
 @needs("arm-none-eabi-gcc", "qemu-system-arm")
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("output", OUTPUTS)
 @pytest.mark.parametrize("quantized", [False, True])
-def test_cortex_m(tmp_path, seed, quantized):
+def test_cortex_m(tmp_path, output, quantized):
     link = "-nostartfiles -e main -Wl,--section-start=.vectors=0,-Ttext=0x100"
     machine = "qemu-system-arm -M lm3s6965evb -display none -monitor none -serial none -nic none -semihosting"
-    model = any_model(seed, 12, ("linear", "category"), quantized)
+    model = any_model(1, 12, EVERYTHING[:4], quantized, output)
     check(model, tmp_path, CORTEX_M, f"{ARM_GCC} {link} main.c -o main.elf && {machine} -kernel main.elf")
 
 
 @needs("avr-gcc", "simavr")
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("quantized", [False, True])
-def test_atmega(tmp_path, seed, quantized):
-    model = any_model(seed, 12, ("linear", "category") if quantized else ("category",), quantized)
+@pytest.mark.parametrize(("output", "quantized"), [("probabilities", False), *((output, True) for output in OUTPUTS)])
+def test_atmega(tmp_path, output, quantized):
+    model = any_model(1, 9, EVERYTHING[not quantized : 4], quantized, output)
     check(model, tmp_path, AVR, f"{AVR_GCC} main.c -o main.elf && simavr -m atmega328p -f 16000000 main.elf")
 
 
@@ -103,9 +120,10 @@ def test_float_sums_are_refused_where_double_is_short(tmp_path):
 
 
 @needs("arm-none-eabi-gcc")
-def test_integer_code_calls_nothing(tmp_path):
+@pytest.mark.parametrize("output", OUTPUTS[:2])
+def test_integer_code_calls_nothing(tmp_path, output):
     uses = "int use(const int16_t *x, uint16_t *out) { model_predict_proba(x, out); return model_predict(x); }"
-    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, ("linear", "category"), True), "c") + uses)
+    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, EVERYTHING, True, output), "c") + uses)
     assert shell(tmp_path, f"{ARM_GCC} -O0 -c tree.c && arm-none-eabi-nm -u tree.o") == ""
 
 

@@ -13,8 +13,8 @@ import treeforge
 from builders import HOSTILE, needs, random_model
 from conftest import PENGUINS
 from treeforge.evaluation import evidence
-from treeforge.verification import artifacts
-from treeforge.verification.probes import probe_columns
+from treeforge.verification.probes import cells_of, probe_inputs
+from treeforge.verification.runners.common import rows_of
 from treeforge_schemas.errors import visible
 
 QUIET = "--disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync"
@@ -50,8 +50,8 @@ def in_browser(folder, page, rows):
 def test_typing_lights_the_path_and_names_stay_text(tmp_path, quantized):
     model = random_model(1, 15, names=HOSTILE, classes=HOSTILE)
     model = treeforge.quantize(model) if quantized else model
-    columns = probe_columns(model)[:, :40]
-    rows = list(zip(*artifacts.cells(model, columns), strict=True))
+    columns = probe_inputs(model)[:, :40]
+    rows = rows_of(cells_of(model, columns))
     typed = [
         [
             (str(v) if v == v else "") if f.kind == "numeric" else (v + 1 if v == v else 0)
@@ -71,9 +71,21 @@ def test_typing_lights_the_path_and_names_stay_text(tmp_path, quantized):
         )
 
 
+@needs("chromium")
+@pytest.mark.parametrize("output", ["risk", "number"])
+def test_the_form_gives_a_scored_models_answer(tmp_path, output):
+    model = random_model(0, 4, ("linear", "clamp"), ["choices", "form", "output"], output=output)
+    rows = np.random.default_rng(0).normal(size=(20, 3)).round(2)
+    answers = [answer for _, answer in in_browser(tmp_path, treeforge.export(model, "html"), rows.tolist())["seen"]]
+    if output == "number":
+        np.testing.assert_allclose(np.array(answers, float), treeforge.predict(model, rows), rtol=1e-6)
+    else:
+        assert [answer.split()[0] for answer in answers] == treeforge.predict(model, rows).tolist()
+
+
 def test_histograms_put_each_row_on_its_side():
     model = random_model(4, 12)
-    columns = np.nan_to_num(probe_columns(model), nan=0)
+    columns = np.nan_to_num(probe_inputs(model), nan=0)
     labels = np.arange(columns.shape[1]) % 3
     found = evidence.gather(model, columns, labels, model.classes)
     for index, histogram in found.histograms.items():

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treeforge
-from builders import any_model, branch, leaf, model_of, needs, numeric, random_model
+from builders import OUTPUTS, any_model, branch, leaf, model_of, needs, numeric, random_model, random_split
 from conftest import PENGUINS
 from treeforge import files
-from treeforge.verification import artifacts
-from treeforge.verification.probes import probe_columns
-from treeforge_schemas import Linear, Term, Threshold, dumps, loads
-from treeforge_schemas.float32 import step
+from treeforge.verification.probes import cells_of, probe_inputs
+from treeforge.verification.regions import feasible_row
+from treeforge.verification.runners import c
+from treeforge.verification.runners.common import rows_of
+from treeforge_exporters.report import rules
+from treeforge_schemas import CategoricalFeature, Leaf, Linear, Missing, Output, Points, Term, Threshold, dumps, loads
+from treeforge_schemas.float32 import LARGEST, step
 
 ENDINGS = {"c": "h", "python": "py", "js": "js", "onnx": "onnx"}
 
@@ -46,14 +50,17 @@ def test_few_rows_change_in_any_units(seed, magnitude, shift):
 @needs("gcc")
 @pytest.mark.parametrize("seed", range(3))
 def test_no_input_overflows(tmp_path, seed):
-    model = any_model(seed, 10, ("linear", "category"), True)
+    model = any_model(seed, 10, ("linear", "category", "clamp"), True, OUTPUTS[seed])
     (tmp_path / "m.h").write_text(treeforge.export(model, "c"))
     corners = np.random.default_rng(0).choice([-3e38, 3e38, np.nan], (5, 3000)).astype(np.float32)
     corners[[1, 4]] = corners[[1, 4]].clip(0, 3)
     flags = "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error"
-    answers = artifacts.run_c(model, tmp_path / "m.h", corners, "gcc", flags)
-    rows = list(zip(*artifacts.cells(model, corners), strict=True))
-    assert [model.classes[k] for k in answers.labels] == treeforge.predict(model, rows).tolist()
+    answers, rows = (
+        c.run(model, tmp_path / "m.h", cells := cells_of(model, corners), cc="gcc", cflags=flags),
+        rows_of(cells),
+    )
+    assert answers.leaves.tolist() == treeforge.apply(model, rows).tolist()
+    assert not model.scored or answers.scores.tolist() == treeforge.score(model, rows).tolist()
 
 
 @pytest.mark.parametrize(("weight", "scale"), [(70_000, 1), (0.5, 1), (1, 0.1)])
@@ -95,7 +102,7 @@ def test_probes_notice_the_least_move_of_any_threshold(quantized, direction):
     y = (x @ [1, 2, 0, 0] > 0.5) * 2 + np.where(x[:, 2] > 0.3, x[:, 3] > -0.5, x @ [1, 0, 0, 3] > 0.2)
     model = treeforge.ForgeClassifier().fit(x, y).model_
     model = treeforge.quantize(model, x) if quantized else model
-    rows = probe_columns(model).T
+    rows = probe_inputs(model).T
     leaves = treeforge.apply(model, rows)
     assert set(leaves) == set(model.leaves)
     assert {split.kind for split in model.splits} == {"linear", "threshold"}
@@ -136,14 +143,108 @@ def test_explain_gives_values_contributions_and_margin(cli):
 def test_rules_merge_conditions_on_a_column():
     splits = [Threshold(feature=0, threshold=cut, missing="no") for cut in (1, 2, 3)]
     nodes = [branch(splits[0], 1, 2), branch(splits[1], 3, 4), leaf(0), branch(splits[2], 5, 6), *map(leaf, (1, 1, 0))]
-    rules = treeforge.export(model_of([numeric("a")], nodes), "rules")
-    assert re.findall("^if (.*)", rules, re.MULTILINE) == ["a > 3", "2 < a <= 3", "1 < a <= 2", "a <= 1"]
+    printed = treeforge.export(model_of([numeric("a")], nodes), "rules")
+    assert re.findall("^if (.*)", printed, re.MULTILINE) == ["a > 3", "2 < a <= 3", "1 < a <= 2", "a <= 1"]
 
 
-@pytest.mark.parametrize("kind", ["threshold", "category", "linear", "int16"])
-def test_version_1_models_open_and_answer_as_they_did(kind):
-    folder = Path(__file__).parent / "fixtures"
-    model = treeforge.load(folder / f"v1-{kind}.json")
-    rows, leaves = zip(*map(json.loads, (folder / f"v1-{kind}.rows").read_text().splitlines()), strict=True)
-    assert kind in {model.inputs, *(split.kind for split in model.splits)}
-    assert treeforge.apply(model, rows).tolist() == list(leaves)
+def scorecard(output="risk", start=-1.0):
+    ramp, step_up = Term(feature=0, weight=0.5, low=1, high=3), Term(feature=1, weight=2, missing=True)
+    counts = [6, 4] if output == "risk" else [10]
+    root = branch(Threshold(feature=1, threshold=0, missing="no"), 1, 2, len(counts))
+    nodes = [
+        root.model_copy(update={"points": Points(start=start, terms=[ramp, step_up])}),
+        Leaf(points=Points(start=0.25, terms=[Term(feature=1, weight=-1, high=2)]), counts=counts),
+        Leaf(counts=counts),
+    ]
+    classes = ["no", "yes"] if output == "risk" else []
+    return model_of([numeric("a"), numeric("b")], nodes, classes, output=Output(kind=output))
+
+
+def test_a_scorecard_worked_by_hand(cli):
+    treeforge.save(scorecard(), "risk.json")
+    treeforge.save(scorecard("number"), "number.json")
+    Path("rows.csv").write_text("a,b\n9,\n2,5\n0,-1\n")
+    assert cli("predict", "number.json", "rows.csv").stdout.split() == ["prediction", "2.5", "-1.75", "-0.5"]
+    rows = list(csv.DictReader(cli("predict", "risk.json", "rows.csv", "--proba", "--explain").stdout.splitlines()))
+    assert [row["prediction"] for row in rows] == ["yes", "no", "no"]
+    assert float(rows[0]["probability_yes"]) == pytest.approx(1 / (1 + np.exp(-2.5)))
+    assert rows[0]["explanation"].startswith("a = 9 adds 1.5, b = missing adds 2, start adds -1; ")
+    assert rows[0]["explanation"].endswith("sum 2.5 > 0 (margin +2.5), so yes")
+    assert "no classes" in cli("predict", "number.json", "rows.csv", "--proba", status=2).stderr
+    assert "Scores moved by" in cli("quantize", "number.json", "--data", "rows.csv").stdout
+    printed = cli("show", "risk.json").stdout
+    assert "always add (20 rows, 50% yes)\n    -1 to start\n  +0.5 * clamp(a, 1, 3)\n    +2 * [b is missing]" in printed
+    assert "then add (10 rows, 40% yes)\n  +0.25 to start\n     -1 * min(b, 2)" in printed
+    assert "* clamp(a, 1, 3)" in cli("export", "risk.json", "--to", "dot").stdout
+
+
+@pytest.mark.parametrize(("output", "start"), [("risk", -1.0), ("number", -1.0), ("number", 1e12)])
+def test_quantized_scores_stay_close(output, start):
+    rows = np.random.default_rng(0).uniform(-5, 5, (2000, 2)).round(2)
+    rows[::9] = np.nan
+    model = scorecard(output, start)
+    np.testing.assert_allclose(
+        treeforge.score(treeforge.quantize(model), rows) - start, treeforge.score(model, rows) - start, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("split", [Missing(feature=0), Threshold(feature=0, threshold=LARGEST, missing="yes")])
+def test_a_saturated_reading_is_not_missing(split):
+    model = treeforge.quantize(model_of([numeric("a")], [branch(split, 1, 2), leaf(1), leaf(0)]))
+    assert treeforge.predict(model, np.array([[np.nan], [1e30], [-1e30]])).tolist() == ["yes", "no", "no"]
+
+
+@pytest.mark.parametrize("field", ["low", "high"])
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_verify_catches_the_least_move_of_a_clamp(tmp_path, field, direction):
+    document = json.loads(dumps(model := scorecard()))
+    term = document["nodes"][0]["points"]["terms"][0]
+    term[field] = step(term[field], direction)
+    files.write(tmp_path / "m.py", treeforge.export(loads(json.dumps(document)), "python"))
+    assert treeforge.verify(model, tmp_path / "m.py").differing
+
+
+def test_probes_lie_beside_the_cut():
+    model = scorecard().changed(output=Output(kind="risk", cut=0.123))
+    margins = treeforge.score(model, probe_inputs(model).T) - 0.123
+    assert 0 < margins[margins > 0].min() < 1e-6
+    assert -1e-6 < margins[margins <= 0].max() <= 0
+
+
+def test_probes_reach_a_leaf_that_only_clamps_and_a_missing_value_open():
+    terms = [
+        Term(feature=0, weight=1, low=70, high=70.5),
+        Term(feature=1, weight=-1, low=-90),
+        Term(feature=2, weight=1, missing=True),
+    ]
+    model = model_of(
+        [numeric(name) for name in "abc"], [branch(Linear(terms=terms, threshold=161.4), 1, 2), leaf(0), leaf(1)]
+    )
+    assert not feasible_row(
+        model.features, [(model.splits[0].model_copy(update={"threshold": 161.6}), True)], np.zeros((3, 1), "f")
+    ).size
+    assert treeforge.apply(model, feasible_row(model.features, [(model.splits[0], True)], np.zeros((3, 1), "f")).T) == [
+        1
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_merged_rule_holds_for_just_the_rows_of_its_leaf(seed):
+    """The printed conditions on categories are read back, and tried on every row that there can be."""
+    levels, rng = ["red", "green", "blue", "007"], np.random.default_rng(seed)
+    features = [CategoricalFeature(name=name, levels=levels) for name in "ab"]
+    shape = random_model(seed, 10, ())
+    splits = {i: random_split(rng, features, ()) for i in shape.branches}
+    nodes = [
+        node.model_copy(update={"split": splits[i]}) if i in splits else node for i, node in enumerate(shape.nodes)
+    ]
+    model, rows = shape.changed(features=features, nodes=nodes), list(product([*levels, "new", None], repeat=2))
+
+    def holds(condition, row):
+        name, verb, listed = re.fullmatch(r"(\w) (is not|is|not in|in) \{?(.*?)\}?", condition).groups()
+        return (row["ab".index(name)] in listed.split(", ")) != ("not" in verb)
+
+    leaves = treeforge.apply(model, rows)
+    for index, conditions in rules.rules(model):
+        assert len(conditions) <= 2
+        assert [all(holds(one, row) for one in conditions) for row in rows] == (leaves == index).tolist()

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from treeforge.evaluation.evidence import page
     from treeforge.evaluation.sizes import frontier
     from treeforge.inducers.monitor import Monitor
-    from treeforge.quantization import quantize
+    from treeforge.quantization.integers import quantize
     from treeforge.runtime.explanation import explain
-    from treeforge.runtime.prediction import apply, predict, predict_proba
+    from treeforge.runtime.prediction import apply, predict, predict_proba, score
     from treeforge.tables import read_dataset
     from treeforge.training import train
-    from treeforge.verification import verify
+    from treeforge.verification.verdict import verify
 
 _HOMES = {
     "compare": "evaluation.comparison",
@@ -31,8 +31,8 @@ _HOMES = {
     "explain": "runtime.explanation",
     "frontier": "evaluation.sizes",
     "page": "evaluation.evidence",
-    "quantize": "quantization",
-    "verify": "verification",
+    "quantize": "quantization.integers",
+    "verify": "verification.verdict",
     "DEODTClassifier": "estimators",
     "ForgeClassifier": "estimators",
     "GPTreeClassifier": "estimators",
@@ -42,6 +42,7 @@ _HOMES = {
     "apply": "runtime.prediction",
     "predict": "runtime.prediction",
     "predict_proba": "runtime.prediction",
+    "score": "runtime.prediction",
     "read_dataset": "tables",
     "train": "training",
 }
@@ -69,6 +70,7 @@ __all__ = [
     "quantize",
     "read_dataset",
     "save",
+    "score",
     "train",
     "verify",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from treeforge.tables.frames import as_classes
 from treeforge.version import __version__
 from treeforge_schemas import Branch, Leaf, Model, NumericFeature, Threshold, Training, TreeforgeError
-from treeforge_schemas.model import Side
+from treeforge_schemas.sums import Side
 
 
 def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: str = "y") -> Model:
@@ -35,10 +35,7 @@ def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None, target: 
             return Branch(
                 split=split, yes=int(arrays.children_right[i]), no=int(arrays.children_left[i]), counts=counts
             )
-        rounded, label = shares.astype(np.float32), arrays.value[i, 0].argmax()
-        if rounded.argmax() != label:  # rounding made a tie
-            rounded[label] = np.nextafter(rounded[label], np.float32(1))
-        return Leaf(counts=counts, probabilities=rounded.tolist())
+        return Leaf(label=int(arrays.value[i, 0].argmax()), probabilities=shares.tolist(), counts=counts)
 
     def feature(i: int, name: str) -> NumericFeature:
         """scikit-learn keeps nothing about a column but its thresholds."""

@@ -19,13 +19,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers import INDUCERS
 from treeforge.inducers.monitor import Monitor
-from treeforge.runtime.prediction import columns_of
-from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
+from treeforge.runtime.evaluator import Evaluation, evaluate
+from treeforge.runtime.prediction import inputs_of
 from treeforge.tables import frames
 from treeforge.training import train
 from treeforge_exporters import export
 from treeforge_exporters.report import importance
-from treeforge_schemas import Branch, Model, TreeforgeError
+from treeforge_schemas import Model, TreeforgeError
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -83,36 +83,35 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.history_ = monitor.history
         return self
 
+    def _evaluate(self, X: Any) -> Evaluation:
+        model = self._fitted
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,) and len(X)
+        return evaluate(model, inputs_of(model, X if plain else self._checked(X, reset=False), by_position=True))
+
     def apply(self, X: Any) -> Ints:
         """The position in `model_.nodes` of each row's leaf."""
-        if not hasattr(self, "model_"):
-            check_is_fitted(self, "model_")
-        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,) and len(X)
-        columns = columns_of(self.model_, X if plain else self._checked(X, reset=False), by_position=True)
-        return find_leaves(self.model_, columns)
+        return self._evaluate(X).leaves
 
     def predict(self, X: Any) -> NDArray[Any]:
-        leaves = self.apply(X)
-        return self.classes_.take(labels_at(self.model_, leaves))
+        labels = self._evaluate(X).labels
+        return self.classes_.take(labels)
 
     def predict_proba(self, X: Any) -> Floats:
-        leaves = self.apply(X)
-        table = probabilities_at(self.model_, np.arange(len(self.model_.nodes))).astype(float)
-        table /= np.maximum(table.sum(axis=1, keepdims=True), 0.5)
-        return table.take(leaves, axis=0)
+        """The model's, as doubles that add up to 1 as closely as scikit-learn's metrics demand."""
+        probabilities = self._evaluate(X).probabilities.astype(float)
+        probabilities /= probabilities @ np.ones((len(self.classes_), 1))
+        return probabilities
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix [rows, nodes] with ones at the nodes that each row passes."""
-        leaves, paths = self.apply(X), {0: [0]}
-        for index, node in enumerate(self.model_.nodes):
-            if isinstance(node, Branch):
-                paths |= {child: [*paths[index], child] for child in (node.yes, node.no)}
-        ends, nodes = zip(*((end, node) for end, path in paths.items() for node in path), strict=True)
+        leaves, model = self.apply(X), self.model_
+        ends, nodes = zip(*((leaf, node) for leaf in model.leaves for node in model.path(leaf)), strict=True)
         return sparse.csr_matrix((np.ones(len(ends), np.intp), (ends, nodes)))[leaves]
 
     @property
     def _fitted(self) -> Model:
-        check_is_fitted(self, "model_")
+        if not hasattr(self, "model_"):  # the full check would double the time of predicting one row
+            check_is_fitted(self, "model_")
         return self.model_
 
     @property

@@ -19,6 +19,7 @@ from treeforge.trees.draft import Draft, Node
 from treeforge.trees.finishing import document_nodes, finish
 from treeforge.version import __version__
 from treeforge_schemas import Model, Training, TreeforgeError, quoted
+from treeforge_schemas.features import PLAIN
 
 _libraries = cache(ThreadpoolController)
 
@@ -72,8 +73,7 @@ def train(
         seed=seed,
         rows=len(data.labels),
         data_hash=sample.digest,
-        missing_marks=list(data.missing_marks),
-        units=data.units,
         treeforge_version=__version__,
     )
-    return Model.of(data.target, data.classes, sample.features, nodes, training)
+    features = [one.model_copy(update={"reading": data.readings.get(one.name, PLAIN)}) for one in sample.features]
+    return Model.of(data.target, data.classes, features, nodes, training, target_reading=data.target_reading)

@@ -3,7 +3,7 @@
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from treeforge_schemas import Model, TreeforgeError, quoted
 
@@ -12,6 +12,7 @@ class Target(NamedTuple):
     module: str
     function: str
     endings: tuple[str, ...]
+    options: tuple[str, ...] = ()  # keywords that its function takes
 
 
 TARGETS = {
@@ -19,7 +20,7 @@ TARGETS = {
     "python": Target("code.python", "render", (".py",)),
     "onnx": Target("onnx", "render", (".onnx",)),
     "js": Target("code.js", "render", (".js", ".mjs")),
-    "sql": Target("code.sql", "render", (".sql",)),
+    "sql": Target("code.sql", "render", (".sql",), ("table", "ids")),
     "html": Target("report.html", "render", (".html", ".htm")),
     "dot": Target("report.dot", "render", (".dot", ".gv")),
     "svg": Target("report.dot", "render_svg", (".svg",)),
@@ -33,12 +34,18 @@ def target_of(path: Path | None) -> str | None:
     return next((to for to, target in TARGETS.items() if path and path.suffix.lower() in target.endings), None)
 
 
-def export(model: Model, to: str, name: str = "model") -> str | bytes:
-    """The model in the form `to`: bytes for onnx and png, otherwise text. `name` prefixes generated identifiers."""
+def export(model: Model, to: str, name: str = "model", **options: Any) -> str | bytes:
+    """The model in the form `to`: bytes for onnx and png, otherwise text. `name` prefixes generated identifiers.
+
+    For sql, `table` asks for a whole SELECT from that table, and `ids` names columns to copy over.
+    """
     if to not in TARGETS:
         raise TreeforgeError(f"There is no export target {quoted(to)}. Choose from {', '.join(TARGETS)}.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,62}", name):
         raise TreeforgeError(f"The name {quoted(name)} must be a letter, then at most 62 letters, digits or _.")
     target = TARGETS[to]
-    result: str | bytes = getattr(import_module(f"{__name__}.{target.module}"), target.function)(model, name)
+    if foreign := [option for option in options if option not in target.options]:
+        raise TreeforgeError(f"The target {to} has no option {quoted(*foreign)}.")
+    render = getattr(import_module(f"{__name__}.{target.module}"), target.function)
+    result: str | bytes = render(model, name, **options)
     return result

@@ -1,15 +1,18 @@
 """How models, splits and leaves read in plain words. Rules, diagrams and comments in code share it."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 
 from treeforge_schemas import (
     CategoricalFeature,
     Category,
     Feature,
-    Leaf,
     Linear,
+    Missing,
     Model,
+    Node,
     NumericFeature,
+    Points,
     Split,
     Term,
     Threshold,
@@ -38,8 +41,14 @@ def count(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
 
 
-def support(leaf: Leaf) -> str:
-    return f"{count(leaf.counts[leaf.label])} of {count(sum(leaf.counts))} rows"
+def support(model: Model, node: Node) -> str:
+    """The training rows that reached a node."""
+    rows = f"{count(sum(node.counts))} rows"
+    if node.kind == "leaf" and node.label is not None:
+        return f"{count(node.counts[node.label])} of {rows}"
+    if model.output.kind == "risk":
+        return f"{rows}, {node.counts[1] / (sum(node.counts) or 1):.0%} {visible(model.classes[1])}"
+    return rows if node.mean is None else f"{rows}, mean {node.mean:.6g}"
 
 
 def size(model: Model) -> str:
@@ -73,14 +82,60 @@ def title(feature: Feature) -> str:
     return f"code({visible(feature.name)})" if getattr(feature, "scale", None) else visible(feature.name)
 
 
-def stand_ins(model: Model) -> str:
-    """A sentence on what missing numbers count as; empty when the tree reads no number."""
-    features = [model.features[i] for i in model.used_features]
-    numbers = [f for f in features if isinstance(f, NumericFeature)]
-    fills = ", ".join(f"{title(f)} = {number(f.fill)}" for f in numbers)
-    codes = ", ".join(f"{title(f)} = ({visible(f.name)} - {f.offset!r}) / {f.scale!r}" for f in numbers if f.scale)
-    coding = f" Rounded, and within ±{int16.MOST}: {codes.replace('- -', '+ ')}." if codes else ""
-    return f"Unless marked otherwise, a missing number counts as: {fills}.{coding}" if fills else ""
+def value(feature: Feature, x: float) -> str:
+    """A value of the column that `title` names, with its origin added back."""
+    if getattr(feature, "scale", None) or not feature.reading.origin:
+        return number(x)
+    return f"{(Decimal(repr(feature.reading.origin)) + Decimal(decimal(x))).normalize():f}"
+
+
+def less(text: str, amount: float) -> str:
+    return f"{text} {'+' if amount < 0 else '-'} {repr(abs(amount)).removesuffix('.0')}" if amount else text
+
+
+def notes(model: Model) -> list[str]:
+    """What a reader needs besides the tree: how its points become an answer, and how columns are read."""
+    used = [model.features[i] for i in model.used_features]
+    numbers = [feature for feature in used if isinstance(feature, NumericFeature)]
+    marks = [
+        f"{visible(f.name)} = {' or '.join(repr(mark).removesuffix('.0') for mark in f.reading.missing_numbers)}"
+        for f in numbers
+        if f.reading.missing_numbers
+    ]
+    aliases = [
+        f"{visible(f.name)} {visible(alias)} is {visible(level)}"
+        for f in used
+        for alias, level in f.reading.aliases.items()
+    ]
+    fills = [f"{title(f)} = {value(f, f.fill)}" for f in numbers]
+    codes = [
+        f"{title(f)} = ({less(less(visible(f.name), f.reading.origin), f.offset or 0)}) / {f.scale!r}"
+        for f in numbers
+        if f.scale
+    ]
+    lists = {
+        "Other spellings": aliases,
+        "These mean missing": marks,
+        "Unless marked otherwise, a missing number counts as": fills,
+        f"Rounded, and within ±{int16.MOST}": codes,
+    }
+    return [*scoring(model), *(f"{lead}: {', '.join(entries)}." for lead, entries in lists.items() if entries)]
+
+
+def scoring(model: Model) -> list[str]:
+    """How points become an answer; nothing for a model without a score."""
+    if not model.scored:
+        return []
+    output = model.output
+    score = less("The sum" if output.scale == 1 else f"The sum * {output.scale!r}", -output.offset)
+    adding = "Add up all the points that apply to a row."
+    if output.kind == "number":
+        return [f"{adding} {score} is the prediction of {visible(model.target)}."]
+    no, yes = map(visible, model.classes)
+    return [
+        f"{adding} {score} is the log odds of {yes}.",
+        f"The answer is {yes} for a sum above {number(output.cut)}, and otherwise {no}.",
+    ]
 
 
 def listed(model: Model, split: Category) -> tuple[list[str], bool]:
@@ -101,7 +156,29 @@ def membership(name: str, levels: Iterable[str], inside: bool = True) -> str:
 
 def operand(model: Model, term: Term) -> str:
     feature = model.features[term.feature]
-    return title(feature) if term.levels is None else f"[{membership(feature.name, term.levels)}]"
+    if term.missing:
+        return f"[{visible(feature.name)} is missing]"
+    if term.levels:
+        return f"[{membership(feature.name, term.levels)}]"
+    x = title(feature) if model.quantized else less(title(feature), feature.reading.origin)
+    if bounds := [number(end) for end in (term.low, term.high) if end is not None]:
+        return f"{clamp_function(term)}({', '.join([x, *bounds])})"
+    return x if x == title(feature) else f"({x})"
+
+
+def clamp_function(term: Term) -> str:
+    """The usual name of the function that applies a term's bounds."""
+    return "min" if term.low is None else "max" if term.high is None else "clamp"
+
+
+def table(model: Model, points: Points) -> list[tuple[str, str]]:
+    """A table of points as lines of a signed number and what it multiplies."""
+
+    def signed(amount: float) -> str:
+        return f"{'-' if amount < 0 else '+'}{number(abs(amount))}"
+
+    start = [(signed(points.start), "to start")] if points.start or not points.terms else []
+    return [*start, *((signed(term.weight), f"* {operand(model, term)}") for term in points.terms)]
 
 
 def summands(model: Model, split: Linear) -> list[str]:
@@ -114,26 +191,32 @@ def summands(model: Model, split: Linear) -> list[str]:
     return parts
 
 
-def asks_if_missing(split: Threshold) -> bool:
-    return split.threshold == LARGEST and split.missing == "yes"
+def asks_if_missing(split: Split) -> bool:
+    """A threshold that no finite number exceeds asks the same."""
+    if isinstance(split, Threshold):
+        return split.threshold == LARGEST and split.missing == "yes"
+    return isinstance(split, Missing)
 
 
 def question(model: Model, split: Split, answer: bool = True) -> list[str]:
     """What holds for rows that give this answer, in pieces to join with spaces or line breaks."""
+    sign = ">" if answer else "<="
+    if isinstance(split, Linear):
+        return [*summands(model, split), f"{sign} {number(split.threshold)}"]
+    feature = model.features[split.feature]
     if isinstance(split, Category):
         levels, side = listed(model, split)
-        return membership(model.features[split.feature].name, levels, side == answer).split(" ")
-    if isinstance(split, Threshold) and asks_if_missing(split):
-        return [title(model.features[split.feature]), "is missing" if answer else "is present"]
-    left = [title(model.features[split.feature])] if isinstance(split, Threshold) else summands(model, split)
-    return [*left, f"{'>' if answer else '<='} {number(split.threshold)}"]
+        return membership(feature.name, levels, side == answer).split(" ")
+    if isinstance(split, Missing) or asks_if_missing(split):
+        return [visible(feature.name), "is missing" if answer else "is present"]
+    return [title(feature), f"{sign} {value(feature, split.threshold)}"]
 
 
 def answer(model: Model, split: Split, side: str) -> str:
-    """An edge's label. It names missing values where they part ways with their stand-in."""
+    """An edge's label. It names missing values where they part ways with their imputed value."""
     if isinstance(split, Threshold) and split.missing == side and not asks_if_missing(split):
-        stand_in_says_yes = numeric(model, split.feature).fill > split.threshold
-        if stand_in_says_yes != (side == "yes"):
+        imputed_says_yes = numeric(model, split.feature).fill > split.threshold
+        if imputed_says_yes != (side == "yes"):
             return f"{side}, or missing"
     return side
 

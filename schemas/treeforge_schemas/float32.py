@@ -5,6 +5,7 @@ import struct
 from array import array
 
 LARGEST = (2 - 2.0**-23) * 2.0**127
+SMALLEST_NORMAL = 2.0**-126
 
 
 def to_float32(value: float) -> float:

@@ -1,14 +1,52 @@
-"""The integer inputs of a quantized model: a reading's code is (reading - offset) / scale, rounded half up."""
+"""The integer inputs of a quantized model: a value's code is (value - offset) / scale, rounded half up."""
 
 import math
+from collections.abc import Iterable
+
+from treeforge_schemas.features import NumericFeature
+from treeforge_schemas.sums import Linear, Operand, Split, Term, Threshold
 
 MOST = 32_767  # codes saturate at plus and minus this
 MISSING = -32_768
 MOST_SUM = 2**31 - 1
 MOST_ZERO = 2**22  # offset / scale; within it, the boundaries between codes are float32 values
+FINEST, COARSEST = 2.0**-100, 2.0**100  # scales between these keep every code's value a normal float32
+CERTAIN = 65_535  # the C gives probabilities in parts of this
 
 
-def is_exact(scale: float, offset: float) -> bool:
-    """Whether the scale is a normal power of two, and the offset a small enough multiple of it."""
-    power = math.frexp(scale)[0] == 0.5 and 2.0**-100 <= scale <= 2.0**100
-    return power and (offset / scale).is_integer() and abs(offset / scale) <= MOST_ZERO
+def is_scale(scale: float) -> bool:
+    """A power of two, by which multiplying and dividing are exact."""
+    return math.frexp(scale)[0] == 0.5 and FINEST <= scale <= COARSEST
+
+
+def is_coded(feature: NumericFeature) -> bool:
+    if feature.scale is None or feature.offset is None or not is_scale(feature.scale):
+        return False
+    zero = feature.offset / feature.scale
+    return zero.is_integer() and abs(zero) <= MOST_ZERO and _is_code(feature.fill)
+
+
+def _is_code(number: float) -> bool:
+    return number % 1 == 0 and abs(number) <= MOST
+
+
+def largest(operand: Operand) -> float:
+    """The greatest magnitude that any input can give an operand."""
+    return 1 if operand.is_indicator else max(abs(operand.clamp(MISSING)), abs(operand.clamp(MOST)))
+
+
+def reach(terms: Iterable[Term]) -> float:
+    """The greatest magnitude that any input can give a sum of these terms, or of some of them."""
+    return sum(abs(term.weight) * largest(term.operand) for term in terms)
+
+
+def are_whole(terms: Iterable[Term]) -> bool:
+    return all(term.weight % 1 == 0 and _is_code(term.low or 0) and _is_code(term.high or 0) for term in terms)
+
+
+def fits(split: Split) -> bool:
+    """Whether its numbers are whole, and small enough that no int16 input can overflow an int32."""
+    if isinstance(split, Linear):
+        whole = are_whole(split.terms) and split.threshold % 1 == 0
+        return whole and max(reach(split.terms), abs(split.threshold)) <= MOST_SUM
+    return not isinstance(split, Threshold) or (_is_code(split.threshold) and split.threshold < MOST)

@@ -1,248 +1,151 @@
-"""Version 1 of the model document."""
+"""The model document, in the current version of the format."""
 
-import math
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from treeforge_schemas import int16, limits
 from treeforge_schemas.errors import quoted
-from treeforge_schemas.float32 import decimal, to_float32
+from treeforge_schemas.features import PLAIN, CategoricalFeature, Feature, NumericFeature, Reading
+from treeforge_schemas.nodes import Branch, Leaf, Node, Output
+from treeforge_schemas.parts import Double, Index, Name, Part, distinct, omitted
+from treeforge_schemas.sums import Category, Mention, Points, Split, Term, mentions
 
-VERSION = 1
+VERSION = 2
+PROBABILITY_SLACK = 1e-3  # in a leaf's sum, so that probabilities written with three decimals are accepted
 
-
-def _finite_float32(value: float) -> float:
-    if math.isinf(rounded := to_float32(value)):
-        raise ValueError("the number is too large for float32")
-    return rounded
-
-
-def _distinct(values: Sequence[Hashable]) -> Sequence[Hashable]:
-    if len(set(values)) < len(values):
-        raise ValueError("an entry is repeated")
-    return values
-
-
-def _plain(value: float) -> int | float:
-    return int(value) if abs(value) < 2**53 and value == int(value) else value
-
-
-Float32 = Annotated[
-    float, AfterValidator(_finite_float32), PlainSerializer(lambda v: _plain(float(decimal(v))), when_used="json")
-]
-Double = Annotated[float, PlainSerializer(_plain, when_used="json")]
-Count = Annotated[Double, Field(ge=0)]
-Index = Annotated[int, Field(ge=0)]
-Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
-Levels = Annotated[list[Name], Field(max_length=limits.LEVELS), AfterValidator(_distinct)]
-Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 Label = str | int | bool
-Side = Literal["yes", "no"]
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
-
-
-class NumericFeature(Part):
-    """A column of numbers. In a linear split, `fill` stands in for a missing value. `spread` is the column's
-    standard deviation with its extremes clipped; it weighs terms against each other, and never steers a row.
-
-    In a model with int16 inputs, a reading first becomes a code by `scale` and `offset`, and all else is in codes.
-    """
-
-    kind: Literal["numeric"] = "numeric"
-    name: Name
-    min: Float32
-    max: Float32
-    fill: Float32
-    spread: Annotated[Float32, Field(gt=0)]
-    scale: Double | None = None
-    offset: Double | None = None
-
-    @property
-    def zero(self) -> int:
-        """The offset, in steps of the scale."""
-        return int((self.offset or 0) / (self.scale or 1))
-
-
-class CategoricalFeature(Part):
-    """A column of categories. A level's code is its position in `levels`."""
-
-    kind: Literal["categorical"] = "categorical"
-    name: Name
-    levels: Levels
-
-    @cached_property
-    def codes(self) -> dict[str | float, int]:
-        """The code of each level, by its text and by the number or boolean that the text spells."""
-        codes: dict[str | float, int] = {level: code for code, level in enumerate(self.levels)}
-        for code, level in enumerate(self.levels):
-            if level.lower() in ("true", "false"):
-                codes.setdefault(level.lower() == "true", code)
-            with suppress(ValueError):
-                if math.isfinite(number := float(level)) and "_" not in level:
-                    codes.setdefault(int(level) if level.isdecimal() else number, code)
-        return codes
-
-
-Feature = NumericFeature | CategoricalFeature
-
-
-def spread_of(feature: Feature) -> float:
-    """How much a term on this feature varies. An indicator counts as varying by a half."""
-    return feature.spread if isinstance(feature, NumericFeature) else 0.5
-
-
-class Threshold(Part):
-    """Asks `x > threshold`. A missing value takes the side named by `missing`."""
-
-    kind: Literal["threshold"] = "threshold"
-    feature: Index
-    threshold: Float32
-    missing: Side
-
-
-class Category(Part):
-    """Asks `x in levels`. A missing or unseen value takes the side named by `missing`."""
-
-    kind: Literal["category"] = "category"
-    feature: Index
-    levels: Levels
-    missing: Side
-
-
-class Term(Part):
-    """`weight` times a numeric feature or, with `levels`, times the indicator `x in levels`."""
-
-    feature: Index
-    weight: Float32
-    levels: Annotated[Levels, Field(min_length=1)] | None = None
-
-
-class Linear(Part):
-    """Asks whether the terms, added left to right in double precision, exceed `threshold`."""
-
-    kind: Literal["linear"] = "linear"
-    terms: Annotated[list[Term], Field(min_length=1)]
-    threshold: Float32
-
-
-Split = Threshold | Category | Linear
-
-
-def mentions(split: Split) -> Sequence[Threshold | Category | Term]:
-    """The parts of a split that each read one feature."""
-    return split.terms if isinstance(split, Linear) else [split]
-
-
-def terms_of(split: Threshold | Linear) -> list[Term]:
-    """A threshold split is a sum of one term, except in where it sends missing values."""
-    return split.terms if isinstance(split, Linear) else [Term(feature=split.feature, weight=1)]
-
-
-def fits_integers(split: Split) -> bool:
-    """Whether its numbers are whole, and small enough that no int16 input can overflow an int32."""
-    if isinstance(split, Category):
-        return True
-    if isinstance(split, Threshold):
-        return split.threshold % 1 == 0 and -int16.MOST <= split.threshold < int16.MOST
-    reach = sum(abs(term.weight) * (1 if term.levels else -int16.MISSING) for term in split.terms)
-    whole = all(number % 1 == 0 for number in (split.threshold, *(term.weight for term in split.terms)))
-    return whole and max(reach, abs(split.threshold)) <= int16.MOST_SUM
-
-
-def _scaled_rightly(feature: NumericFeature, quantized: bool) -> bool:
-    if feature.scale is None or feature.offset is None:
-        return not quantized and feature.scale is feature.offset
-    in_range = feature.fill % 1 == 0 and abs(feature.fill) <= int16.MOST
-    return quantized and in_range and int16.is_exact(feature.scale, feature.offset)
-
-
-class Branch(Part):
-    """A question. `yes` and `no` are positions in the node list, after this node's own."""
-
-    kind: Literal["branch"] = "branch"
-    split: Annotated[Split, Field(discriminator="kind")]
-    yes: Index
-    no: Index
-    counts: list[Count]
-
-
-class Leaf(Part):
-    """An answer: the first class with the highest probability."""
-
-    kind: Literal["leaf"] = "leaf"
-    counts: list[Count]
-    probabilities: list[Annotated[Float32, Field(ge=0, le=1)]]
-
-    @property
-    def label(self) -> int:
-        """The position of the predicted class."""
-        return self.probabilities.index(max(self.probabilities))
+Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 
 
 class Training(Part):
-    """How the model was made. `missing_marks` are further cell texts that its training file used for missing, and
-    `units` the text that followed a column's numbers there."""
+    """How the model was made. `cross_validation` holds the number of folds and the mean scores over them."""
 
     method: Name
     options: dict[str, bool | int | float | str]
     seed: Index
     rows: Index
     data_hash: str
-    missing_marks: list[str] = []
-    units: dict[Name, Name] = {}
+    cross_validation: dict[Name, Double] | None = None
     treeforge_version: Name
 
 
 class Model(Part):
-    """A decision tree with everything needed to run, explain and export it. The first node is the root."""
+    """A decision tree with everything needed to run, explain and export it. The first node is the root.
+
+    `former_hash` is the hash that a model had in the older format from which it was migrated.
+    """
 
     format: Literal["treeforge"]
-    version: Literal[1]
-    task: Literal["classification"]
+    version: Literal[2]
+    task: Literal["classification", "regression"]
     inputs: Literal["float32", "int16"] = "float32"
+    output: Output
     target: Name
+    target_reading: Reading = omitted(PLAIN)
     classes: Annotated[
-        list[Name] | list[Int64] | list[bool], Field(min_length=1, max_length=limits.CLASSES), AfterValidator(_distinct)
+        list[Name] | list[Int64] | list[bool], Field(max_length=limits.CLASSES), AfterValidator(distinct)
     ]
     features: Annotated[
         list[Annotated[Feature, Field(discriminator="kind")]], Field(min_length=1, max_length=limits.COLUMNS)
     ]
-    nodes: Annotated[
-        list[Annotated[Branch | Leaf, Field(discriminator="kind")]], Field(min_length=1, max_length=limits.NODES)
-    ]
+    nodes: Annotated[list[Annotated[Node, Field(discriminator="kind")]], Field(min_length=1, max_length=limits.NODES)]
     training: Training
+    former_hash: str | None = None
 
     @classmethod
     def of(
-        cls, target: str, classes: list[Any], features: list[Feature], nodes: list[Branch | Leaf], training: Training
+        cls,
+        target: str,
+        classes: list[Any],
+        features: list[Feature],
+        nodes: list[Node],
+        training: Training,
+        output: Output | None = None,
+        **others: Any,
     ) -> Self:
-        """A model in the current format."""
-        parts: Any = {"target": target, "classes": classes, "features": features, "nodes": nodes, "training": training}
-        return cls(format="treeforge", version=1, task="classification", **parts)
+        """A model in the current format; by default, one whose leaves hold probabilities."""
+        output = output or Output(kind="probabilities")
+        return cls(
+            format="treeforge",
+            version=2,
+            task="regression" if output.kind == "number" else "classification",
+            output=output,
+            target=target,
+            classes=classes,
+            features=features,
+            nodes=nodes,
+            training=training,
+            **others,
+        )
+
+    def changed(self, **fields: Any) -> Self:
+        """A checked copy with other fields. It is another model, so exports of the former one are not its own."""
+        kept = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_validate(kept | {"former_hash": None} | fields)
 
     @cached_property
-    def splits(self) -> list[Split]:
-        return [node.split for node in self.nodes if isinstance(node, Branch)]
+    def branches(self) -> dict[int, Branch]:
+        """By position in the node list, as are `leaves` and `tables`."""
+        return {index: node for index, node in enumerate(self.nodes) if isinstance(node, Branch)}
 
     @cached_property
     def leaves(self) -> dict[int, Leaf]:
-        """The leaves, by position in the node list."""
         return {index: node for index, node in enumerate(self.nodes) if isinstance(node, Leaf)}
 
     @cached_property
+    def tables(self) -> dict[int, Points]:
+        return {index: node.points for index, node in enumerate(self.nodes) if node.points}
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        return [node.split for node in self.branches.values()]
+
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        return {child: index for index, node in self.branches.items() for child in (node.yes, node.no)}
+
+    def path(self, index: int) -> list[int]:
+        """The nodes from the root to this one."""
+        upward = [index]
+        while upward[-1]:
+            upward.append(self.parents[upward[-1]])
+        return upward[::-1]
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        """Every reading of a column, in splits and in tables."""
+        return [mention for node in self.nodes for mention in _mentions_at(node)]
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The terms of all sums."""
+        return [mention for mention in self.mentions if isinstance(mention, Term)]
+
+    @cached_property
     def used_features(self) -> list[int]:
-        return sorted({part.feature for split in self.splits for part in mentions(split)})
+        return sorted({mention.feature for mention in self.mentions})
+
+    @cached_property
+    def takes_doubles(self) -> bool:
+        """Whether a column that the tree reads has an origin, and so must not be rounded to float32 beforehand."""
+        return any(self.features[i].reading.origin for i in self.used_features)
+
+    @cached_property
+    def converts_inputs(self) -> bool:
+        """Whether more happens to an input than being rounded to float32."""
+        marked = any(self.features[i].reading.missing_numbers for i in self.used_features)
+        return marked or self.takes_doubles or self.quantized
 
     @property
     def quantized(self) -> bool:
         return self.inputs == "int16"
+
+    @property
+    def scored(self) -> bool:
+        return self.output.kind != "probabilities"
 
     @property
     def n_leaves(self) -> int:
@@ -250,57 +153,109 @@ class Model(Part):
 
     @property
     def n_terms(self) -> int:
-        """Column mentions in all splits."""
-        return sum(len(mentions(split)) for split in self.splits)
+        return len(self.mentions)
 
     @property
     def depth(self) -> int:
         depths = [0] * len(self.nodes)
-        for index, node in enumerate(self.nodes):
-            if isinstance(node, Branch):
-                depths[node.yes] = depths[node.no] = depths[index] + 1
+        for index, node in self.branches.items():
+            depths[node.yes] = depths[node.no] = depths[index] + 1
         return max(depths)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len({feature.name for feature in self.features}) < len(self.features):
-            raise ValueError("two features have the same name")
-        for feature in self.features:
-            if isinstance(feature, NumericFeature) and not _scaled_rightly(feature, self.quantized):
-                raise ValueError(
-                    f"the scale, offset or fill of {quoted(feature.name)} does not suit {self.inputs} inputs"
-                )
-        if self.quantized and not all(map(fits_integers, self.splits)):
-            raise ValueError("a split has a fraction, or could overflow, which int16 inputs rule out")
-        parents = [0] * len(self.nodes)
-        for index, node in enumerate(self.nodes):
-            if len(node.counts) != len(self.classes):
-                raise ValueError(f"node {index} needs one count for each class")
-            if isinstance(node, Leaf):
-                if len(node.probabilities) != len(self.classes) or abs(sum(node.probabilities) - 1) > 1e-3:
-                    raise ValueError(f"node {index} needs one probability for each class, adding up to 1")
-                continue
-            for child in (node.yes, node.no):
-                if not index < child < len(self.nodes):
-                    raise ValueError(f"node {index} points to node {child}, which does not come after it in the list")
-                parents[child] += 1
-            for part in mentions(node.split):
-                if problem := self._problem(part):
-                    raise ValueError(f"node {index} {problem}")
-        for index, count in enumerate(parents[1:], 1):
-            if count != 1:
-                raise ValueError(f"node {index} has {count} parents instead of one")
+        for problems in (_shape_problems, _output_problems, _node_problems, _integer_problems):
+            for problem in problems(self):
+                raise ValueError(problem)
         return self
 
-    def _problem(self, part: Threshold | Category | Term) -> str | None:
-        if part.feature >= len(self.features):
-            return f"reads feature {part.feature}, which does not exist"
-        if isinstance(part, Term) and part.weight == 0:
-            return "has a term of weight zero"
-        feature = self.features[part.feature]
-        levels = None if isinstance(part, Threshold) else part.levels
-        if (levels is None) != isinstance(feature, NumericFeature):
-            return f"reads {quoted(feature.name)} as if it were not {feature.kind}"
-        if isinstance(feature, CategoricalFeature) and any(level not in feature.codes for level in levels or ()):
-            return f"names a level that {quoted(feature.name)} does not have"
+
+def _mentions_at(node: Node) -> list[Mention]:
+    return [*(node.points.terms if node.points else ()), *(mentions(node.split) if isinstance(node, Branch) else ())]
+
+
+def _shape_problems(model: Model) -> Iterator[str]:
+    if len({feature.name for feature in model.features}) < len(model.features):
+        yield "two features have the same name"
+    parents = [0] * len(model.nodes)
+    for index, node in model.branches.items():
+        for child in (node.yes, node.no):
+            if not index < child < len(model.nodes):
+                yield f"node {index} points to node {child}, which does not come after it in the list"
+            parents[child] += 1
+    for index, count in enumerate(parents[1:], 1):
+        if count != 1:
+            yield f"node {index} has {count} parents instead of one"
+
+
+def _output_problems(model: Model) -> Iterator[str]:
+    output, n_classes = model.output, len(model.classes)
+    if (model.task == "regression") != (output.kind == "number"):
+        yield f"{model.task} has no output of the kind {output.kind}"
+    if not {"probabilities": n_classes > 0, "risk": n_classes == 2, "number": n_classes == 0}[output.kind]:
+        yield f"an output of the kind {output.kind} cannot have {n_classes} classes"
+    if output.cut and output.kind != "risk":
+        yield "only a risk has a cut"
+    if output.offset and not (model.quantized and output.kind == "number"):
+        yield "only a quantized number has an offset"
+    if output.scale != 1 and not (model.quantized and model.scored and int16.is_scale(output.scale)):
+        yield "only a quantized score has a scale, which is a power of two"
+    if model.tables and not model.scored:
+        yield "a tree whose leaves hold probabilities has no points"
+
+
+def _node_problems(model: Model) -> Iterator[str]:
+    for index, node in enumerate(model.nodes):
+        problems = [_mention_problem(model, mention) for mention in _mentions_at(node)]
+        if len(node.counts) != max(len(model.classes), 1):
+            problems.append("needs one count for each class")
+        if isinstance(node, Leaf):
+            problems.append(_leaf_problem(model, node))
+        yield from (f"node {index} {problem}" for problem in problems if problem)
+
+
+def _leaf_problem(model: Model, leaf: Leaf) -> str | None:
+    if model.scored:
+        return None if leaf.label is None and leaf.probabilities is None else "holds an answer, but the score gives it"
+    probabilities = leaf.probabilities or []
+    if len(probabilities) != len(model.classes) or abs(sum(probabilities) - 1) > PROBABILITY_SLACK:
+        return "needs one probability for each class, adding up to 1"
+    return "needs a label that is a class's position" if leaf.label not in range(len(model.classes)) else None
+
+
+def _mention_problem(model: Model, mention: Mention) -> str | None:
+    if mention.feature >= len(model.features):
+        return f"reads feature {mention.feature}, which does not exist"
+    if isinstance(mention, Term) and mention.weight == 0:
+        return "has a term of weight zero"
+    if isinstance(mention, Term) and mention.missing:
         return None
+    feature = model.features[mention.feature]
+    levels = mention.levels if isinstance(mention, Term | Category) else None
+    if (levels is None) != isinstance(feature, NumericFeature):
+        return f"reads {quoted(feature.name)} as if it were not {feature.kind}"
+    if isinstance(feature, CategoricalFeature):
+        for level in levels or ():
+            if level not in feature.spellings or feature.levels[feature.spellings[level]] != level:
+                return f"names a level that {quoted(feature.name)} does not have"
+    return None
+
+
+def _integer_problems(model: Model) -> Iterator[str]:
+    for feature in model.features:
+        if isinstance(feature, NumericFeature):
+            uncoded = feature.scale is None and feature.offset is None
+            if not (int16.is_coded(feature) if model.quantized else uncoded):
+                yield f"the scale, offset or fill of {quoted(feature.name)} does not suit {model.inputs} inputs"
+    if not model.quantized:
+        return
+    if not all(map(int16.fits, model.splits)):
+        yield "a split has a fraction, or could overflow, which int16 inputs rule out"
+    reaches: dict[int | None, float] = {None: 0}
+    for index, node in enumerate(model.nodes):
+        points = node.points or Points()
+        reaches[index] = reaches[model.parents.get(index)] + abs(points.start) + int16.reach(points.terms)
+        if points.start % 1 or not int16.are_whole(points.terms) or reaches[index] > int16.MOST_SUM:
+            yield f"the points of node {index} have a fraction, or could overflow, which int16 inputs rule out"
+    if model.output.cut % 1 or abs(model.output.cut) > int16.MOST_SUM:
+        yield "the cut is not an int32, as int16 inputs need"

@@ -10,17 +10,17 @@ from treeforge.cli.output import ModelPath, aligned
 from treeforge.cli.rows import labelled
 from treeforge.evaluation import metrics
 from treeforge.files import load
-from treeforge.runtime.routing import find_leaves, labels_at
+from treeforge.runtime.evaluator import evaluate
 from treeforge_schemas import Model, counted
 from treeforge_schemas.errors import visible
 
 WIDEST_MATRIX = 30
 
 
-def evaluate(model: Model, data: Path, target: str | None, form: Given) -> dict[str, Any]:
+def report_on(model: Model, data: Path, target: str | None, form: Given) -> dict[str, Any]:
     matrix = np.zeros((0, 0), int)
-    for columns, labels, classes in labelled(model, data, form, target):
-        predicted, known = labels_at(model, find_leaves(model, columns)), labels >= 0
+    for inputs, labels, classes in labelled(model, data, form, target):
+        predicted, known = evaluate(model, inputs).labels, labels >= 0
         matrix = np.pad(matrix, (0, len(classes) - len(matrix)))
         matrix += metrics.confusion(labels[known], predicted[known], len(classes))
     return metrics.report(matrix, classes)
@@ -53,5 +53,5 @@ def command(
     form: Given,
 ) -> None:
     """Score a model on labelled rows."""
-    report = evaluate(load(model), data, target, form)
+    report = report_on(load(model), data, target, form)
     print(json.dumps(report, ensure_ascii=False) if as_json else describe(report))

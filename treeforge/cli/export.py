@@ -17,8 +17,8 @@ def page(model: Model, name: str, data: Path, target: str | None, form: Given) -
     from treeforge.evaluation.evidence import gather
     from treeforge_exporters.report import html
 
-    columns, labels, classes = whole(model, data, form, target)
-    return html.render(model, name, gather(model, columns[:, labels >= 0], labels[labels >= 0], classes))
+    inputs, labels, classes = whole(model, data, form, target)
+    return html.render(model, name, gather(model, inputs[:, labels >= 0], labels[labels >= 0], classes))
 
 
 @with_groups(form=FORMAT)
@@ -34,6 +34,10 @@ def command(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Labelled rows, for the html page's histograms.")] = None,
     target: Target = None,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="For sql: a whole SELECT from this table.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="COL", help="With --table: copy this column over. Repeatable.")
+    ] = None,
     form: Given,
 ) -> None:
     """Turn a model into code, a diagram or rules."""
@@ -44,7 +48,8 @@ def command(
     check_output(output, model, data)
     stem = identifier((output or model).stem, "model")
     name = (stem if stem[0].isalpha() else f"model_{stem}") if name is None else name
-    content = page(load(model), name, data, target, form) if data else export(load(model), to, name)
+    options = {option: value for option, value in {"table": table, "ids": ids}.items() if value is not None}
+    content = page(load(model), name, data, target, form) if data else export(load(model), to, name, **options)
     if isinstance(content, bytes) and output is None and sys.stdout.isatty():
         raise TreeforgeError(f"{to} is not text. Name a file with -o.")
     with opened(output) as stream:

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import numpy as np
 import pyarrow as pa
 import typer
 
@@ -7,12 +8,27 @@ from treeforge.cli.groups import FORMAT, DataPath, Given, with_groups
 from treeforge.cli.output import ModelPath, Output, check_output, opened
 from treeforge.cli.rows import batches
 from treeforge.files import load
-from treeforge.runtime.explanation import explain_columns
-from treeforge.runtime.routing import find_leaves
+from treeforge.runtime.evaluator import Evaluation, evaluate
+from treeforge.runtime.explanation import explain_inputs
 from treeforge.tables import writing
 from treeforge.tables.numbers import as_text
-from treeforge_schemas import Leaf
+from treeforge.tables.table import Column
 from treeforge_schemas.float32 import decimal
+
+
+def answers(found: Evaluation, proba: bool) -> list[Column]:
+    """Finished cells: each row's prediction and, if asked for, its probabilities."""
+    model = found.model
+    if not model.classes and not proba:
+        return [as_text(pa.array(found.scores)).fill_null("")]
+    labels = writing.cells([str(label) for label in model.classes]).take(found.labels)
+    if not proba:
+        return [labels]
+    if model.scored:
+        return [labels, *(as_text(pa.array(column)).fill_null("") for column in found.probabilities.T)]
+    _, firsts, leaves = np.unique(found.leaves, return_index=True, return_inverse=True)  # spell each leaf's only once
+    spelled = [",".join(map(decimal, row)) for row in found.probabilities[firsts].tolist()]
+    return [labels, pa.array(spelled, pa.string()).take(leaves)]
 
 
 @with_groups(form=FORMAT)
@@ -31,16 +47,10 @@ def command(
     tree, carried = load(model), [] if id_column is None else [id_column]
     header = ["prediction", *(f"probability_{label}" for label in tree.classes if proba), *carried]
     header += ["explanation"] * explain
-    labels = writing.cells([str(label) for label in tree.classes]).to_pylist()
-
-    def answer(leaf: Leaf) -> str:
-        return ",".join([labels[leaf.label], *(decimal(p) for p in leaf.probabilities if proba)])
-
-    answers = pa.array([answer(node) if isinstance(node, Leaf) else "" for node in tree.nodes])
     with opened(output) as stream:
-        for number, (table, columns) in enumerate(batches(tree, data, form, carried)):
+        for number, (table, inputs) in enumerate(batches(tree, data, form, carried)):
             ids = [writing.cells(as_text(table.columns[table.find(name)])) for name in carried]
-            reasons = [writing.cells(explain_columns(tree, columns))] if explain else []
+            reasons = [writing.cells(explain_inputs(tree, inputs))] if explain else []
             if number == 0:
                 stream.write(f"{writing.line(header)}\n".encode())
-            stream.write(writing.lines([answers.take(find_leaves(tree, columns)), *ids, *reasons]))
+            stream.write(writing.lines([*answers(evaluate(tree, inputs), proba), *ids, *reasons]))

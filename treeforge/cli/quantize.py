@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -7,13 +8,28 @@ import typer
 from treeforge.cli.groups import FORMAT, Given, Target, with_groups
 from treeforge.cli.output import ModelPath, aligned, check_output
 from treeforge.cli.rows import whole
+from treeforge.data.arrays import Ints
 from treeforge.files import load, save
-from treeforge.quantization import quantize_columns
-from treeforge.runtime.routing import find_leaves, labels_at
+from treeforge.quantization.integers import quantize_inputs
+from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge_schemas import NumericFeature, counted
 from treeforge_schemas.errors import visible
 
 LISTED_ROWS = 20
+
+
+def changes(before: Evaluation, after: Evaluation, labels: Ints) -> Iterator[str]:
+    if before.model.scored:
+        moves = np.nan_to_num(abs(after.scores - before.scores))
+        yield f"Scores moved by {np.median(moves):.2g} at the median, and by {moves.max():.2g} at most."
+    if not before.model.classes:
+        return
+    changed = np.flatnonzero(before.labels != after.labels) + 1
+    listed = ", ".join(map(str, changed[:LISTED_ROWS])) + (", ..." if len(changed) > LISTED_ROWS else "")
+    yield f"{len(changed):,} of {counted(len(labels), 'row')} changed class{listed and f': {listed}'}."
+    if (known := labels >= 0).any():
+        old, new = ((one.labels == labels)[known].mean() for one in (before, after))
+        yield f"Accuracy {old:.2%} before, {new:.2%} after."
 
 
 @with_groups(form=FORMAT)
@@ -31,19 +47,13 @@ def command(
     output = output or model.with_name(f"{model.stem}-int16.json")
     check_output(output, model, data)
     tree = load(model)
-    columns, labels, _ = whole(tree, data, form, target, needs_labels=False)
-    quantized = quantize_columns(tree, columns)
+    inputs, labels, _ = whole(tree, data, form, target, needs_labels=False)
+    quantized = quantize_inputs(tree, inputs)
     save(quantized, output)
     used = [feature for i in tree.used_features if isinstance(feature := quantized.features[i], NumericFeature)]
     if used:
         print("A column's code is (reading - offset) / scale, rounded half up and saturated.\n")
-        print(
-            aligned([["column", "scale", "offset"], *([visible(f.name), repr(f.scale), repr(f.offset)] for f in used)])
-        )
-    before, after = (labels_at(one, find_leaves(one, columns)) for one in (tree, quantized))
-    changed = np.flatnonzero(before != after) + 1
-    listed = ", ".join(map(str, changed[:LISTED_ROWS])) + (", ..." if len(changed) > LISTED_ROWS else "")
-    print(f"\n{len(changed):,} of {counted(len(before), 'row')} changed class{listed and f': {listed}'}.")
-    if (known := labels >= 0).any():
-        print(f"Accuracy {(before == labels)[known].mean():.2%} before, {(after == labels)[known].mean():.2%} after.")
+        rows = [[visible(f.name), repr(f.scale), repr(f.reading.origin + (f.offset or 0))] for f in used]
+        print(aligned([["column", "scale", "offset"], *rows]))
+    print("", *changes(evaluate(tree, inputs), evaluate(quantized, inputs), labels), sep="\n")
     print(f"Saved {output}.")

@@ -11,25 +11,25 @@ from treeforge.cli.groups import Given
 from treeforge.cli.output import notify
 from treeforge.data.arrays import Floats, Ints, recode
 from treeforge.tables.formats import read_tables
-from treeforge.tables.matching import align, columns_for, labels_for
+from treeforge.tables.matching import align, inputs_for, labels_for
 from treeforge.tables.table import Format, Table
 from treeforge_schemas import Model, TreeforgeError, counted, limits, quoted
 
 
 def batches(model: Model, path: Path, form: Given, verbatim: Sequence[str] = ()) -> Iterator[tuple[Table, Floats]]:
-    """Each part of the file, with its columns as the model reads them. Unseen categories are reported at the end."""
+    """Each part of the file, with its inputs as the model reads them. Unseen categories are reported at the end."""
     names = [feature.name for feature in model.features]
     text = [model.target, *verbatim, *(feature.name for feature in model.features if feature.kind == "categorical")]
     unseen: Counter[str] = Counter()
     for table in read_tables(path, Format(**form), text, [*names, model.target]):
         align(table, model)
-        yield table, columns_for(table, model, unseen)
+        yield table, inputs_for(table, model, unseen)
     for name, count in (+unseen).items():
         notify(f"Column {quoted(name)}: {counted(count, 'row')} had a category unseen in training, read as missing.")
 
 
 class Labelled(NamedTuple):
-    columns: Floats
+    inputs: Floats
     labels: Ints  # -1 where a row has none
     classes: list[Any]  # the model's, then any others met so far
 
@@ -39,16 +39,16 @@ def labelled(
 ) -> Iterator[Labelled]:
     position = {label: i for i, label in enumerate(model.classes)}
     rows = skipped = 0
-    for table, columns in batches(model, path, form, [target] if target else []):
+    for table, inputs in batches(model, path, form, [target] if target else []):
         labels = np.full(len(table), -1)
-        if needs_labels or target or table.matches(model.target):
+        if needs_labels or target or (model.classes and table.matches(model.target)):
             classes, codes = labels_for(table, model, target)
             new = [position.setdefault(label, len(position)) for label in classes]
             labels = np.nan_to_num(recode(codes, new), nan=-1).astype(int)
         if len(position) > 2 * limits.CLASSES:
             raise TreeforgeError(f"{table.source}: {quoted(target or model.target)} has too many values to be labels.")
         rows, skipped = rows + len(labels), skipped + int((labels < 0).sum()) * needs_labels
-        yield Labelled(columns, labels, list(position))
+        yield Labelled(inputs, labels, list(position))
     if rows == skipped:
         raise TreeforgeError(f"{path} has no row{' with a label' * needs_labels}.")
     if skipped:
@@ -58,5 +58,5 @@ def labelled(
 
 
 def whole(model: Model, path: Path, form: Given, target: str | None, needs_labels: bool = True) -> Labelled:
-    columns, labels, classes = zip(*labelled(model, path, form, target, needs_labels), strict=True)
-    return Labelled(np.hstack(columns), np.hstack(labels), classes[-1])
+    inputs, labels, classes = zip(*labelled(model, path, form, target, needs_labels), strict=True)
+    return Labelled(np.hstack(inputs), np.hstack(labels), classes[-1])

@@ -15,7 +15,7 @@ from treeforge.evaluation import plots
 from treeforge.files import save, write
 from treeforge.inducers import DEFAULT
 from treeforge.inducers.monitor import Monitor
-from treeforge.runtime.routing import find_leaves, labels_at
+from treeforge.runtime.evaluator import evaluate
 from treeforge.tables import read_dataset
 from treeforge.training import options_for, train
 from treeforge_exporters import wording
@@ -23,18 +23,22 @@ from treeforge_exporters.report import rules
 from treeforge_schemas import Model, TreeforgeError
 
 MOST_RULES_SHOWN = 40
+RECORDED = ("accuracy", "macro_f1", "log_loss")
 CROSS_VALIDATION = PLAN | {
     "folds": (int, typer.Option("--cv", min=2, metavar="K", help="Also estimate accuracy on new rows, by K folds."))
 }
 
 
-def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWeight, plan: Given) -> str:
+def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWeight, plan: Given) -> tuple[Given, str]:
+    """The figures for the model's record, and a sentence on them."""
     from treeforge.evaluation import layout, validation
     from treeforge.evaluation.contenders import Contender
 
     fits = validation.cross_validate({"": data}, [Contender("", method, options, weights)], validation.Plan(**plan))
-    accuracy, f1, leaves, *_ = layout.cells(validation.summarise(validation.require_all(fits)))
-    return f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
+    summary = validation.summarise(validation.require_all(fits))
+    accuracy, f1, leaves, *_ = layout.cells(summary)
+    figures = {"folds": len(fits)} | {measure: round(summary[measure] or 0, 6) for measure in RECORDED}
+    return figures, f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
 
 
 @with_groups(roles=ROLES, plan=CROSS_VALIDATION, options=METHOD_OPTIONS, form=FORMAT)
@@ -65,11 +69,13 @@ def command(
 
     def work(progress: running.Progress) -> tuple[Model, list[str]]:
         dataset, monitor.on_progress = read_dataset(data, notify, **roles, **form), progress
-        estimate = [cross_validated(dataset, method, options, weights, plan | {"seed": seed})] if plan else []
+        estimate = cross_validated(dataset, method, options, weights, plan | {"seed": seed}) if plan else None
         model = train(dataset, method, seed=seed, class_weight=weights, monitor=monitor, **options)
-        right = labels_at(model, find_leaves(model, dataset.columns_for(model))) == dataset.labels
+        if estimate:
+            model = model.changed(training=model.training.model_copy(update={"cross_validation": estimate[0]}))
+        right = evaluate(model, dataset.inputs_for(model)).labels == dataset.labels
         accuracy = right @ dataset.weights / dataset.weights.sum()
-        return model, [f"{wording.size(model)}. Training accuracy {accuracy:.1%}.", *estimate]
+        return model, [f"{wording.size(model)}. Training accuracy {accuracy:.1%}.", *(estimate[1:] if estimate else ())]
 
     model, results = running.run("Training", work)
     save(model, output)

@@ -7,7 +7,7 @@ from treeforge.cli.groups import FORMAT, Given, with_groups
 from treeforge.cli.output import ModelPath, aligned
 from treeforge.cli.rows import batches
 from treeforge.files import load
-from treeforge.verification import Difference, verify_columns
+from treeforge.verification.verdict import Answer, Difference, verify_inputs
 from treeforge_exporters import wording
 from treeforge_schemas import counted, digest
 from treeforge_schemas.errors import visible
@@ -19,12 +19,18 @@ def describe(difference: Difference) -> str:
             return "(missing)"
         return wording.number(value) if isinstance(value, float) else visible(value)
 
-    def answer(label: Any, chances: list[float]) -> str:
-        shown = "an unknown class" if label is None else visible(label)
-        return f"{shown}, with probabilities {', '.join(f'{chance:.7g}' for chance in chances)}"
+    def answer(side: Answer) -> str:
+        parts = []
+        if side.probabilities is not None:
+            label = "an unknown class" if side.label is None else visible(side.label)
+            parts.append(f"{label}, with probabilities {', '.join(f'{p:.7g}' for p in side.probabilities)}")
+        parts += [
+            f"{name} {value!r}" for name, value in (("score", side.score), ("leaf", side.leaf)) if value is not None
+        ]
+        return "; ".join(parts)
 
     row = aligned([[f"  {visible(name)}", cell(value)] for name, value in difference.row.items()], 2)
-    return f"{row}\nThe model says {answer(*difference.expected)}.\nThe file says  {answer(*difference.found)}."
+    return f"{row}\nThe model says {answer(difference.expected)}.\nThe file says  {answer(difference.found)}."
 
 
 @with_groups(form=FORMAT)
@@ -39,8 +45,8 @@ def command(
 ) -> None:
     """Check that an exported file answers as the model does. Exits with 1 if it does not."""
     tree = load(model)
-    given = [columns for _, columns in batches(tree, data, form)] if data else []
-    verdict = verify_columns(tree, artifact, given, cc, cflags)
+    given = [inputs for _, inputs in batches(tree, data, form)] if data else []
+    verdict = verify_inputs(tree, artifact, given, cc, cflags)
     if verdict.other_hash:
         print(f"{artifact} comes from another model: its hash is {verdict.other_hash}, not {digest(tree)}.")
     if verdict.example:

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints, Mask, recode
-from treeforge_schemas import CategoricalFeature, Model
+from treeforge_schemas import CategoricalFeature, Model, Reading
+from treeforge_schemas.features import PLAIN
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,13 @@ class Dataset:
     classes: list[Any]
     labels: Ints
     weights: Floats
-    missing_marks: tuple[str, ...] = ()
-    units: dict[str, str] = field(default_factory=dict)
+    readings: dict[str, Reading] = field(default_factory=dict)  # by name; a column without one was read plainly
+    target_reading: Reading = PLAIN
 
     def take(self, rows: Ints | Mask) -> Self:
         return replace(self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows])
 
-    def columns_for(self, model: Model) -> Floats:
+    def inputs_for(self, model: Model) -> Floats:
         """The columns in the category codes of a model that was trained on some of these rows."""
         columns = self.columns.copy()
         for column, levels, feature in zip(columns, self.levels, model.features, strict=True):

@@ -10,7 +10,7 @@ from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight
 from treeforge.evaluation.scoring import Fitted
 from treeforge.inducers import INDUCERS
-from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
+from treeforge.runtime.evaluator import evaluate
 from treeforge.training import options_for, train
 from treeforge_schemas import TreeforgeError, quoted
 
@@ -30,8 +30,8 @@ class Contender:
         model = train(data, self.method, seed=seed, class_weight=self.class_weight, **self.options)
 
         def answer(test: Dataset) -> tuple[Ints, Floats]:
-            leaves = find_leaves(model, test.columns_for(model))
-            return labels_at(model, leaves), probabilities_at(model, leaves)
+            found = evaluate(model, test.inputs_for(model))
+            return found.labels, found.probabilities
 
         return Fitted(answer, model.n_leaves, model.n_terms)
 

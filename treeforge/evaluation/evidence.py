@@ -6,9 +6,9 @@ import numpy as np
 
 from treeforge.data.arrays import Floats, Ints
 from treeforge.evaluation import metrics
-from treeforge.runtime.contract import coded, goes_yes, total
-from treeforge.runtime.prediction import columns_of
-from treeforge.runtime.routing import find_leaves, labels_at, visits
+from treeforge.runtime.contract import goes_yes, total, values
+from treeforge.runtime.evaluator import evaluate, visits
+from treeforge.runtime.prediction import inputs_of
 from treeforge.tables import frames, matching
 from treeforge_exporters import wording
 from treeforge_exporters.report import html
@@ -21,15 +21,15 @@ TAIL = 0.01  # the share of rows at each end that the outermost bins gather
 def page(model: Model, X: Any, y: Any) -> str:
     """The HTML export, with a confusion matrix and each split's histogram on these rows."""
     classes, labels = matching.labels_for(frames.to_table({model.target: y}), model)
-    columns, known = columns_of(model, X), ~np.isnan(labels)
+    columns, known = inputs_of(model, X), ~np.isnan(labels)
     if columns.shape[1] != len(labels):
         raise TreeforgeError("y needs one label for each row of X.")
     return html.render(model, "model", gather(model, columns[:, known], labels[known].astype(int), classes))
 
 
-def gather(model: Model, columns: Floats, labels: Ints, classes: list[Any]) -> html.Evidence:
-    matrix = metrics.confusion(labels, labels_at(model, find_leaves(model, columns)), len(classes))
-    columns = coded(model, columns)
+def gather(model: Model, inputs: Floats, labels: Ints, classes: list[Any]) -> html.Evidence:
+    matrix = metrics.confusion(labels, evaluate(model, inputs).labels, len(classes))
+    columns = values(model, inputs)
     histograms = {
         index: _histogram(model, node.split, columns, rows, labels[rows], len(classes))
         for index, rows in visits(model, columns)
@@ -44,15 +44,15 @@ def _histogram(model: Model, split: Split, columns: Floats, rows: Ints, labels: 
     def counted(bins: Ints, labels: Ints, size: int) -> list[list[int]]:
         return np.bincount(bins * n_classes + labels, minlength=size * n_classes).reshape(size, -1).tolist()
 
-    if split.kind == "category" or (split.kind == "threshold" and wording.asks_if_missing(split)):
+    if split.kind == "category" or split.kind == "missing" or wording.asks_if_missing(split):
         return html.Histogram(
             counted(goes_yes(split, model.features, columns, rows).astype(int), labels, 2), 1, ("", "")
         )
-    values = (
+    compared = (
         total(split.terms, model.features, columns, rows) if split.kind == "linear" else columns[split.feature][rows]
     )
-    known = ~np.isnan(values)
-    margins = values[known].astype(float).clip(-1e300, 1e300) - split.threshold
+    known = ~np.isnan(compared)
+    margins = compared[known].astype(float).clip(-1e300, 1e300) - split.threshold
     low, high = np.quantile(np.append(margins[abs(margins) < 1e299], 0), [TAIL, 1 - TAIL])
     width = (max(high, 0) - min(low, 0)) / BINS or 1
     below, above = (max(1, int(np.ceil(end / width))) for end in (-low, high))

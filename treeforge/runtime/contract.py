@@ -1,14 +1,56 @@
-"""The numeric contract: which way a row goes. Every export must agree with this module."""
+"""The numeric contract: a row's values, its sums, and which way it goes. Every export must agree with this module."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints, Mask
-from treeforge_schemas import CategoricalFeature, Category, Feature, Model, Split, Term, Threshold, int16
+from treeforge_schemas import (
+    CategoricalFeature,
+    Category,
+    Feature,
+    Missing,
+    Model,
+    NumericFeature,
+    Reading,
+    Split,
+    Term,
+    Threshold,
+    int16,
+)
 
 
-def member(codes: Floats, feature: Feature, levels: list[str], missing: bool = False) -> Mask:
+def input_type(model: Model) -> type[np.floating[Any]]:
+    return np.float64 if model.takes_doubles else np.float32
+
+
+def narrow(inputs: Floats, reading: Reading) -> Floats:
+    """Numbers as float32, counted from their origin, with NaN for those that mean missing."""
+    with np.errstate(over="ignore"):  # what is too large becomes infinite
+        x = np.asarray(inputs.astype(float) - reading.origin if reading.origin else inputs, np.float32)
+    return np.where(np.isin(x, reading.missing_values), np.nan, x) if reading.missing_numbers else x
+
+
+def code(feature: NumericFeature, x: Floats) -> Floats:
+    """The integers that a quantized feature's values become."""
+    steps = np.floor(x.astype(float) / (feature.scale or 1) + 0.5)
+    return np.asarray((steps - feature.zero).clip(-int16.MOST, int16.MOST), np.float32)
+
+
+def values(model: Model, inputs: Floats) -> Floats:
+    """What the tree compares and adds: float32 [features, rows], from inputs of that shape."""
+    if inputs.dtype == np.float32 and not model.converts_inputs:
+        return inputs
+    columns = np.zeros(inputs.shape, np.float32)
+    for i in model.used_features:
+        feature = model.features[i]
+        x = narrow(inputs[i], feature.reading)
+        columns[i] = code(feature, x) if model.quantized and isinstance(feature, NumericFeature) else x
+    return columns
+
+
+def member(codes: Floats, feature: Feature, levels: Sequence[str], missing: bool = False) -> Mask:
     assert isinstance(feature, CategoricalFeature)
     table = np.zeros(len(feature.levels) + 1, bool)
     table[[feature.codes[level] for level in levels]] = True
@@ -18,17 +60,21 @@ def member(codes: Floats, feature: Feature, levels: list[str], missing: bool = F
 
 
 def operand(term: Term, features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
-    """What a term's weight multiplies, as doubles."""
+    """What a term's weight multiplies, as doubles. A missing number is imputed before it is clamped."""
     feature, x = features[term.feature], columns[term.feature][rows]
+    if term.missing:
+        return np.asarray(np.isnan(x), np.float64)
     if isinstance(feature, CategoricalFeature):
         return member(x, feature, term.levels or []).astype(np.float64)
     x[np.isnan(x)] = feature.fill
-    return np.asarray(x, np.float64)
+    return np.asarray(x if term.low is None and term.high is None else x.clip(term.low, term.high), np.float64)
 
 
-def total(terms: Sequence[Term], features: Sequence[Feature], columns: Floats, rows: Ints) -> Floats:
-    """The terms added left to right. Each product of two float32 values is exact in a double."""
-    result = np.zeros(len(rows))
+def total(
+    terms: Sequence[Term], features: Sequence[Feature], columns: Floats, rows: Ints, start: Floats | float = 0.0
+) -> Floats:
+    """The terms added to `start`, left to right. Each product of two float32 values is exact in a double."""
+    result = np.full(len(rows), start, np.float64)
     with np.errstate(invalid="ignore"):  # opposite infinities give NaN, which exceeds nothing
         for term in terms:
             result += term.weight * operand(term, features, columns, rows)
@@ -41,21 +87,7 @@ def goes_yes(split: Split, features: Sequence[Feature], columns: Floats, rows: I
         return ~(x <= split.threshold) if split.missing == "yes" else x > split.threshold
     if isinstance(split, Category):
         return member(columns[split.feature][rows], features[split.feature], split.levels, split.missing == "yes")
+    if isinstance(split, Missing):
+        missing: Mask = np.isnan(columns[split.feature][rows])
+        return missing
     return total(split.terms, features, columns, rows) > split.threshold
-
-
-def code(feature: Feature, readings: Floats) -> Floats:
-    """What the tree compares: the readings themselves or, in a quantized model, their codes."""
-    if isinstance(feature, CategoricalFeature) or not feature.scale:
-        return readings
-    steps = np.floor(readings.astype(float) / feature.scale + 0.5)
-    return np.asarray((steps - feature.zero).clip(-int16.MOST, int16.MOST), np.float32)
-
-
-def coded(model: Model, columns: Floats) -> Floats:
-    if not model.quantized:
-        return columns
-    result = np.zeros(columns.shape, np.float32)
-    for i in model.used_features:
-        result[i] = code(model.features[i], columns[i])
-    return result

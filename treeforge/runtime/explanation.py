@@ -1,71 +1,90 @@
 """Why a row got its answer: its path, with its values and, in each sum, every term's contribution and the margin."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints
-from treeforge.runtime.contract import coded, goes_yes, operand, total
-from treeforge.runtime.prediction import columns_of
-from treeforge.runtime.routing import visits
+from treeforge.runtime.contract import goes_yes, operand, total, values
+from treeforge.runtime.evaluator import Evaluation, evaluate, visits
+from treeforge.runtime.prediction import inputs_of
 from treeforge_exporters import wording
-from treeforge_schemas import Branch, Category, Feature, Linear, Model, Threshold
+from treeforge_schemas import Category, Feature, Linear, Missing, Model, Term, Threshold
 from treeforge_schemas.errors import visible
+
+Texts = Any  # an array of str objects, one for each row, which + joins row by row
 
 
 def explain(model: Model, data: Any) -> list[str]:
     """One text for each row, with its steps separated by semicolons."""
-    return explain_columns(model, columns_of(model, data))
+    return explain_inputs(model, inputs_of(model, data))
 
 
-def explain_columns(model: Model, columns: Floats) -> list[str]:
-    columns, paths = coded(model, columns), np.full(columns.shape[1], "", object)
+def explain_inputs(model: Model, inputs: Floats) -> list[str]:
+    columns, paths = values(model, inputs), np.full(inputs.shape[1], "", object)
     for index, rows in visits(model, columns):
-        if isinstance(node := model.nodes[index], Branch):
+        if points := model.tables.get(index):
+            paths[rows] += _contributions(model, points.terms, columns, rows) + f"start adds {points.start:.6g}; "
+        if node := model.branches.get(index):
             split = node.split
             step = _sum(model, split, columns, rows) if split.kind == "linear" else _test(model, split, columns, rows)
             paths[rows] += step + "; "
-        else:
-            paths[rows] += f"so {visible(model.classes[node.label])} ({wording.support(node)})"
-    return list(paths)
+    return list(paths + _conclusions(evaluate(model, inputs)))
 
 
-def _spelled(values: Floats, spell: Any) -> Any:
+def _conclusions(found: Evaluation) -> Texts:
+    model = found.model
+    if not model.classes:
+        return _spelled(found.scores, "so {:.7g}".format)
+    decided = _spelled(found.labels, lambda label: f"so {visible(model.classes[label])}")
+    if model.scored:
+        return _spelled(found.totals, lambda value: f"{_compared(value, model.output.cut)}, ") + decided
+    return decided + _spelled(found.leaves, lambda leaf: f" ({wording.support(model, model.nodes[leaf])})")
+
+
+def _spelled(numbers: Floats | Ints, spell: Callable[[Any], str]) -> Texts:
     """Each distinct value is spelled once."""
-    distinct, positions = np.unique(values, return_inverse=True)
+    distinct, positions = np.unique(numbers, return_inverse=True)
     return np.array([spell(value) for value in distinct], object)[positions]
 
 
-def _values(feature: Feature, values: Floats, filled: bool = False) -> Any:
+def _values(feature: Feature, x: Floats, imputed: bool = False) -> Texts:
     def spell(value: Any) -> str:
         if feature.kind == "categorical":
             return visible(feature.levels[int(value)]) if value == value else "missing or unseen"
-        stand_in = f" (read as {wording.number(feature.fill)})" if filled else ""
-        return str(value).removesuffix(".0") if value == value else f"missing{stand_in}"
+        read_as = f" (read as {wording.value(feature, feature.fill)})" if imputed else ""
+        return wording.value(feature, float(value)) if value == value else f"missing{read_as}"
 
-    return f"{wording.title(feature)} = " + _spelled(values, spell)
+    return f"{wording.title(feature)} = " + _spelled(x, spell)
 
 
-def _test(model: Model, split: Threshold | Category, columns: Floats, rows: Ints) -> Any:
-    values, answers = columns[split.feature][rows], goes_yes(split, model.features, columns, rows).astype(int)
-    if isinstance(split, Category) or wording.asks_if_missing(split):
-        sides = [f" ({' '.join(wording.question(model, split, answer))})" for answer in (False, True)]
+def _test(model: Model, split: Threshold | Category | Missing, columns: Floats, rows: Ints) -> Texts:
+    x, answers = columns[split.feature][rows], goes_yes(split, model.features, columns, rows).astype(int)
+    if isinstance(split, Threshold) and not wording.asks_if_missing(split):
+        threshold = wording.value(model.features[split.feature], split.threshold)
+        sides = [f"{how} {sign} {threshold}" for how in ("", ", read as") for sign in ("<=", ">")]
+        answers += 2 * np.isnan(x)
     else:
-        sides = [f"{how} {sign} {wording.number(split.threshold)}" for how in ("", ", read as") for sign in ("<=", ">")]
-        answers += 2 * np.isnan(values)
-    return _values(model.features[split.feature], values) + np.array(sides, object)[answers]
+        sides = [f" ({' '.join(wording.question(model, split, answer))})" for answer in (False, True)]
+    return _values(model.features[split.feature], x) + np.array(sides, object)[answers]
 
 
-def _sum(model: Model, split: Linear, columns: Floats, rows: Ints) -> Any:
-    text: Any = ""
-    for term in split.terms:
-        contributions = term.weight * operand(term, model.features, columns, rows) + 0
-        text += _values(model.features[term.feature], columns[term.feature][rows], filled=True)
+def _contributions(model: Model, terms: list[Term], columns: Floats, rows: Ints) -> Texts:
+    text: Texts = ""
+    for term in terms:
+        contributions = term.weight * operand(term, model.features, columns, rows) + 0  # which turns -0 into 0
+        text += _values(model.features[term.feature], columns[term.feature][rows], imputed=not term.missing)
         text += _spelled(contributions, " adds {:.6g}, ".format)
-    threshold = wording.number(split.threshold)
+    return text
 
-    def verdict(value: float) -> str:
-        sign = ">" if value > split.threshold else "<="
-        return f"sum {value:.6g} {sign} {threshold} (margin {value - split.threshold:+.4g})"
 
-    return text + _spelled(total(split.terms, model.features, columns, rows), verdict)
+def _compared(value: float, threshold: float) -> str:
+    sign = ">" if value > threshold else "<="
+    return f"sum {value:.6g} {sign} {wording.number(threshold)} (margin {value - threshold:+.4g})"
+
+
+def _sum(model: Model, split: Linear, columns: Floats, rows: Ints) -> Texts:
+    sums = total(split.terms, model.features, columns, rows)
+    verdicts = _spelled(sums, lambda value: _compared(value, split.threshold))
+    return _contributions(model, split.terms, columns, rows) + verdicts

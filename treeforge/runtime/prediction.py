@@ -6,19 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeforge.data.arrays import Floats, Ints
-from treeforge.runtime.routing import find_leaves, labels_at, probabilities_at
+from treeforge.runtime.contract import input_type
+from treeforge.runtime.evaluator import evaluate
 from treeforge_schemas import Model
 
 
-def columns_of(model: Model, data: Any, by_position: bool = False) -> Floats:
-    plain = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
-    if (
-        plain
-        and not model.training.missing_marks
-        and all(model.features[i].kind == "numeric" for i in model.used_features)
-    ):
+def inputs_of(model: Model, data: Any, by_position: bool = False) -> Floats:
+    """[features, rows], as `evaluate` takes them."""
+    numbers = type(data) is np.ndarray and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
+    if numbers and all(model.features[i].kind == "numeric" for i in model.used_features):
         with np.errstate(over="ignore"):
-            return np.asarray(data, np.float32).T
+            return np.asarray(data, input_type(model)).T
 
     from treeforge.tables import frames, matching
 
@@ -26,20 +24,24 @@ def columns_of(model: Model, data: Any, by_position: bool = False) -> Floats:
     if by_position:
         table.names, table.unnamed = [feature.name for feature in model.features], [False] * len(model.features)
     matching.align(table, model)
-    return matching.columns_for(table, model)
+    return matching.inputs_for(table, model)
 
 
 def apply(model: Model, data: Any) -> Ints:
     """The position in `model.nodes` of each row's leaf."""
-    return find_leaves(model, columns_of(model, data))
+    return evaluate(model, inputs_of(model, data)).leaves
 
 
 def predict(model: Model, data: Any) -> NDArray[Any]:
-    """The class of each row. Named columns are matched by name, and others by position."""
-    classes = np.array(model.classes, object if isinstance(model.classes[0], str) else None)
-    return classes[labels_at(model, np.arange(len(model.nodes)))].take(apply(model, data))
+    """The class of each row, or its number. Named columns are matched by name, and others by position."""
+    return evaluate(model, inputs_of(model, data)).predictions
 
 
 def predict_proba(model: Model, data: Any) -> Floats:
-    """float32 [rows, classes], in the order of `model.classes`."""
-    return probabilities_at(model, apply(model, data))
+    """[rows, classes], in the order of `model.classes`."""
+    return evaluate(model, inputs_of(model, data)).probabilities
+
+
+def score(model: Model, data: Any) -> Floats:
+    """The sum of each row's points: a risk's log odds, or the number predicted."""
+    return evaluate(model, inputs_of(model, data)).scores

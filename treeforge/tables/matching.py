@@ -12,11 +12,12 @@ from treeforge.tables import numbers
 from treeforge.tables.categories import Categories, read_categories, typed_labels
 from treeforge.tables.table import Table, folded
 from treeforge_schemas import CategoricalFeature, Model, TreeforgeError, counted
+from treeforge_schemas.migration import numbers_among
 
 
 def align(table: Table, model: Model) -> None:
     """Name the columns that can only be matched by position, and add the model's own missing marks."""
-    table.format = replace(table.format, missing=[*table.format.missing, *model.training.missing_marks])
+    table.format = replace(table.format, missing=[*table.format.missing, *model.target_reading.missing_marks])
     names, width = [feature.name for feature in model.features], len(table.names)
     from_array = names == [f"x{i}" for i in range(len(names))] and not set(names) & set(table.names)
     if (table.in_memory and all(table.unnamed)) or (from_array and (table.in_memory or all(table.unnamed))):
@@ -39,11 +40,11 @@ def _position(table: Table, model: Model, name: str) -> int:
     return index
 
 
-def columns_for(table: Table, model: Model, unseen: Counter[str] | None = None) -> Floats:
-    """float32 [features, rows], filled where the tree reads it. `unseen` counts new categories, by column."""
-    columns = np.empty((len(model.features), len(table)), np.float32)
+def inputs_for(table: Table, model: Model, unseen: Counter[str] | None = None) -> Floats:
+    """[features, rows], filled where the tree reads it. `unseen` counts new categories, by column."""
+    columns = np.empty((len(model.features), len(table)), np.float64 if model.takes_doubles else np.float32)
     for i in model.used_features:
-        feature = model.features[i]
+        feature, reading = model.features[i], model.features[i].reading
         index = _position(table, model, feature.name)
         if isinstance(feature, CategoricalFeature):
             found = read_categories(table, index, feature.codes)
@@ -51,8 +52,11 @@ def columns_for(table: Table, model: Model, unseen: Counter[str] | None = None) 
             if unseen is not None:
                 unseen[feature.name] += int((np.isnan(columns[i]) & ~np.isnan(found.codes)).sum())
         else:
-            unit = model.training.units.get(feature.name, "")
-            columns[i] = numbers.narrow(numbers.settle(table, index, numbers.read(table, index, unit)))
+            # Numbers that mean missing stay as they are, for the model and its exports to recognise.
+            kept = [mark for mark in table.format.missing if not {*numbers_among([mark])} & {*reading.missing_numbers}]
+            raw = replace(table, format=replace(table.format, missing=kept))
+            with np.errstate(over="ignore"):
+                columns[i] = numbers.settle(raw, index, numbers.read(raw, index, reading.unit or ""))
     return columns
 
 
@@ -79,6 +83,8 @@ def _codes(table: Table, index: int, found: Categories, codes: dict[Any, int]) -
 
 def labels_for(table: Table, model: Model, target: str | None = None) -> tuple[list[Any], Floats]:
     """The model's classes, then any others in the table; and each row's position among them, NaN without a label."""
+    if not model.classes:
+        raise TreeforgeError("This model predicts a number, so it has no classes to compare with labels.")
     spelled = {str(label): label for label in model.classes}
     found = read_categories(table, table.find(target or model.target), spelled)
     lower = Counter(map(folded, spelled))

@@ -10,10 +10,11 @@ from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Dataset
 from treeforge.tables import numbers
 from treeforge.tables.categories import read_categories
-from treeforge.tables.inference import check_levels, infer
+from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, read_labels
 from treeforge.tables.table import Table
-from treeforge_schemas import TreeforgeError, counted, quoted
+from treeforge_schemas import Reading, TreeforgeError, counted, quoted
+from treeforge_schemas.migration import numbers_among
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ def select(table: Table, roles: Roles, notify: Callable[[str], None]) -> Dataset
         classes=classes,
         labels=labels[~np.isnan(labels)].astype(np.intp),
         weights=np.ones(len(table)) if weighing is None else _weights(table, weighing),
-        missing_marks=tuple(table.format.missing),
-        units={table.names[i]: column.unit for i, column in typed.items() if column.unit},
+        readings={table.names[i]: _reading(table, column) for i, column in typed.items()},
+        target_reading=Reading(missing_marks=list(table.format.missing)),
     )
     for note in (*_summary(table, data), unlabelled, flaws and f"Left out: {left_out}. Keep one with --keep COLUMN."):
         if note:
@@ -77,6 +78,12 @@ def select(table: Table, roles: Roles, notify: Callable[[str], None]) -> Dataset
     for name in _giveaways(data):
         notify(f"{quoted(name)} alone gives the label away. If it is not known in advance, pass --drop {quoted(name)}.")
     return data
+
+
+def _reading(table: Table, column: Typed) -> Reading:
+    marks = list(table.format.missing)
+    missing_numbers = numbers_among(marks) if column.levels is None else []
+    return Reading(missing_marks=marks, unit=column.unit or None, missing_numbers=missing_numbers)
 
 
 def _drop_unlabelled(table: Table, target: int, labels: Floats) -> str:

@@ -9,7 +9,6 @@ from treeforge.data.sample import SUMMARY_ROWS, Sample
 from treeforge.runtime.contract import operand
 from treeforge_schemas import CategoricalFeature, Category, Linear, NumericFeature, Term, Threshold
 from treeforge_schemas.float32 import to_float32
-from treeforge_schemas.model import spread_of
 
 MOST_INDICATORS = 32  # a category's most frequent levels get a column each
 FARTHEST = 1e6
@@ -45,7 +44,7 @@ class Design:
             return Axis(term, feature.fill, feature.spread)
         rows = np.arange(min(len(self.sample), SUMMARY_ROWS))
         x = operand(term, self.sample.features, self.sample.columns, rows)
-        return Axis(term, float(np.average(x, weights=self.sample.multiplicity[rows])), spread_of(feature))
+        return Axis(term, float(np.average(x, weights=self.sample.multiplicity[rows])), term.operand.spread(feature))
 
     def matrix(self, rows: Ints, columns: Floats | None = None) -> Floats:
         """float32 [rows, width], from the sample's columns or from others like them."""

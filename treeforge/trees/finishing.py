@@ -3,6 +3,7 @@
 import numpy as np
 
 from treeforge.data.arrays import Floats
+from treeforge.objectives.classes import Classes
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Branch, Leaf
@@ -42,7 +43,8 @@ def document_nodes(root: Node) -> list[Branch | Leaf]:
     for node in position:
         counts = np.bincount(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes)
         if node.split is None:
-            nodes.append(Leaf(counts=counts.round(6).tolist(), probabilities=values[node].tolist()))
+            label = Classes().decision(values[node])
+            nodes.append(Leaf(label=label, probabilities=values[node].tolist(), counts=counts.round(6).tolist()))
         else:
             yes, no = (position[child] for child in node.children)
             nodes.append(Branch(split=node.split, yes=yes, no=no, counts=counts.round(6).tolist()))

@@ -7,8 +7,18 @@ import numpy as np
 from treeforge.data.arrays import Floats, Mask
 from treeforge.runtime.contract import operand, total
 from treeforge.trees.draft import Node
-from treeforge_schemas import CategoricalFeature, Category, Feature, Linear, NumericFeature, Split, Term, Threshold
-from treeforge_schemas.float32 import LARGEST, shortest, to_float32
+from treeforge_schemas import (
+    CategoricalFeature,
+    Category,
+    Feature,
+    Linear,
+    Missing,
+    NumericFeature,
+    Split,
+    Term,
+    Threshold,
+)
+from treeforge_schemas.float32 import shortest, to_float32
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -39,7 +49,7 @@ def round_splits(root: Node, tolerance: float = 0.0) -> None:
             node.split = _threshold(node, node.split, yes)
 
 
-def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold:
+def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold | Missing:
     x, feature = node.sample.columns[split.feature][node.rows], node.sample.features[split.feature]
     assert isinstance(feature, NumericFeature)
     known = ~np.isnan(x)
@@ -47,7 +57,7 @@ def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold:
         threshold = between(float(x[known & ~yes].max()), float(x[known & yes].min()))
         split = split.model_copy(update={"threshold": threshold})
     elif not (known & yes).any():  # it asks only whether the value is missing, so no larger number should say yes
-        split = split.model_copy(update={"threshold": LARGEST})
+        return Missing(feature=split.feature)
     if known.all():  # nothing was learned about missing values, so they follow their imputed value
         split = split.model_copy(update={"missing": "yes" if feature.fill > split.threshold else "no"})
     return split

@@ -1,16 +1,33 @@
 """Find a row that answers a path's questions in a given way, by mixed-integer programming."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Ints
+from treeforge.data.arrays import Floats
 from treeforge.runtime.contract import goes_yes, member
-from treeforge_schemas import CategoricalFeature, Feature, Linear, NumericFeature, Split, Threshold
-from treeforge_schemas.model import mentions, terms_of
+from treeforge_schemas import Category, Feature, Linear, Missing, NumericFeature, Split, Term, Threshold
+from treeforge_schemas.float32 import LARGEST
+from treeforge_schemas.sums import terms_of
 
 Path = Sequence[tuple[Split, bool]]
-REACH = 1e4  # a row may lie this many times a column's range from its stand-in
+REACH = 1e4  # a row may lie this many times a column's range from its imputed value
+WIDEST_MARGIN = 0.1  # in the same unit; any wider is no safer
+ONE = -1  # in a linear form, the key of the constant
+Form = dict[int, float]  # weights on unknowns
+
+
+class Boundary(NamedTuple):
+    """Where a sum equals a threshold."""
+
+    terms: list[Term]
+    threshold: float
+
+
+def boundary_of(split: Split) -> Boundary | None:
+    return Boundary(terms_of(split), split.threshold) if isinstance(split, Threshold | Linear) else None
 
 
 def follows(path: Path, features: Sequence[Feature], columns: Floats) -> Floats:
@@ -21,90 +38,128 @@ def follows(path: Path, features: Sequence[Feature], columns: Floats) -> Floats:
     return columns[:, rows]
 
 
+class Number(NamedTuple):
+    """A numeric column is `fill + unit * distance`. Where it is not `present`, its distance is zero."""
+
+    distance: int
+    present: int
+    fill: float
+    unit: float
+
+
 class Program:
-    """Unknown 0 is the margin. A category has a 0/1 unknown for each level and for missing. A number has its scaled
-    distance from its stand-in, and a 0/1 that says it is present."""
+    """Maximises the margin by which a row satisfies every answer. A category has a 0/1 unknown for each level, and a
+    last one for missing."""
 
     def __init__(self, features: Sequence[Feature], splits: Sequence[Split]) -> None:
-        self.features, self.slots, self.scales, size = features, {}, {}, 1
-        for i in sorted({part.feature for split in splits for part in mentions(split)}):
-            if isinstance(feature := features[i], NumericFeature):
-                cuts = [abs(s.threshold - feature.fill) for s in splits if isinstance(s, Threshold) and s.feature == i]
-                self.scales[i] = max([feature.max - feature.min, *cuts]) or 1.0
-            self.slots[i] = np.arange(size, size := size + (2 if i in self.scales else len(feature.levels) + 1))  # type: ignore[union-attr]
-        self.low, self.high, self.whole = np.zeros(size), np.ones(size), np.ones(size)
-        self.whole[0], self.high[0] = 0, 0.1
-        self.rows: list[tuple[Floats, float, float]] = []
-        for i, slots in self.slots.items():
-            if i in self.scales:
-                self.whole[slots[0]], self.low[slots[0]], self.high[slots[0]] = 0, -REACH, REACH
-                self.require(slots, [1, REACH], 0, np.inf)
-                self.require(slots, [-1, REACH], 0, np.inf)
-            else:
-                self.require(slots, np.ones(len(slots)), 1, 1)
+        self.features = features
+        self.unknowns: list[tuple[float, float, bool]] = []  # the bounds of each, and whether it is whole
+        self.constraints: list[tuple[Form, float]] = []  # each form lies between zero and this
+        self.margin = self.unknown(0, WIDEST_MARGIN)
+        self.numbers: dict[int, Number] = {}
+        self.levels: dict[int, list[int]] = {}
+        self.cuts = [split for split in splits if isinstance(split, Threshold)]
 
-    def require(self, slots: Ints, weights: Sequence[float] | Floats, low: float, high: float) -> None:
-        row = np.zeros(len(self.low))
-        row[slots] = weights
-        self.rows.append((row, low, high))
+    def unknown(self, low: float, high: float, whole: bool = False) -> int:
+        self.unknowns.append((low, high, whole))
+        return len(self.unknowns) - 1
 
-    def excess(self, split: Threshold | Linear) -> tuple[Floats, float]:
-        """The split's sum minus its threshold, as weights on the unknowns and a constant, scaled to unit length."""
-        row, constant = np.zeros(len(self.low)), -split.threshold
-        for term in terms_of(split):
-            feature, slots = self.features[term.feature], self.slots[term.feature]
-            if isinstance(feature, CategoricalFeature):
-                row[slots] += term.weight * member(np.arange(len(slots), dtype=float), feature, term.levels or [])
-            else:
-                row[slots[0]] += term.weight * self.scales[term.feature]
-                constant += term.weight * feature.fill
-        length = float(np.linalg.norm(row)) or 1.0
-        return row / length, constant / length
+    def require(self, form: Mapping[int, float], equal: bool = False) -> None:
+        """The form is at least zero, or equals it."""
+        self.constraints.append((dict(form), 0 if equal else np.inf))
+
+    def number(self, index: int) -> Number:
+        feature = self.features[index]
+        assert isinstance(feature, NumericFeature)
+        if index not in self.numbers:
+            cuts = [abs(cut.threshold - feature.fill) for cut in self.cuts if cut.feature == index]
+            distance, present = self.unknown(-REACH, REACH), self.unknown(0, 1, whole=True)
+            self.require({distance: 1, present: REACH})
+            self.require({distance: -1, present: REACH})
+            self.numbers[index] = Number(distance, present, feature.fill, max([feature.max - feature.min, *cuts]) or 1)
+        return self.numbers[index]
+
+    def indicator(self, index: int, levels: Sequence[str], missing: bool) -> Form:
+        """That a category is one of these levels or, if `missing` says so, none at all."""
+        feature = self.features[index]
+        if index not in self.levels:
+            self.levels[index] = [
+                self.unknown(0, 1, whole=True) for _ in range(len(getattr(feature, "levels", ())) + 1)
+            ]
+            self.require(dict.fromkeys(self.levels[index], 1) | {ONE: -1}, equal=True)
+        chosen = member(np.arange(len(self.levels[index]), dtype=float), feature, levels, missing)
+        return dict(zip(self.levels[index], chosen.astype(float), strict=True))
+
+    def clamped(self, distance: int, low: float, high: float) -> int:
+        """An unknown that equals the distance, clamped. It may differ from it only while it lies on a bound."""
+        result, big = self.unknown(low, high), 2 * REACH
+        below, above = self.unknown(0, 1, whole=True), self.unknown(0, 1, whole=True)
+        self.require({distance: 1, result: -1, below: big})
+        self.require({distance: -1, result: 1, above: big})
+        self.require({result: -1, below: low - high, ONE: high})
+        self.require({result: 1, above: low - high, ONE: -low})
+        return result
+
+    def operand(self, term: Term) -> Form:
+        if not isinstance(self.features[term.feature], NumericFeature):
+            return self.indicator(term.feature, term.levels or [], term.missing)
+        distance, present, fill, unit = self.number(term.feature)
+        if term.missing:
+            return {present: -1, ONE: 1}
+        if term.operand.is_clamped:
+            low, high = np.clip((np.array([term.operand.low, term.operand.high]) - fill) / unit, -REACH, REACH)
+            distance = self.clamped(distance, low, high)
+        return {distance: unit, ONE: fill}
+
+    def excess(self, boundary: Boundary, sign: int = 1) -> Form:
+        """The sum minus its threshold, scaled so that the weights have unit length."""
+        form: Form = defaultdict(float, {ONE: -boundary.threshold})
+        for term in boundary.terms:
+            for unknown, weight in self.operand(term).items():
+                form[unknown] += term.weight * weight
+        length = float(np.linalg.norm([weight for unknown, weight in form.items() if unknown != ONE])) or 1.0
+        return {unknown: sign * weight / length for unknown, weight in form.items()}
 
     def answer(self, split: Split, yes: bool) -> None:
-        if split.kind == "category":
-            slots = self.slots[split.feature]
-            says = member(
-                np.arange(len(slots), dtype=float), self.features[split.feature], split.levels, split.missing == "yes"
-            )
-            self.high[slots[says != yes]] = 0
-            return
-        (row, constant), sign = self.excess(split), 1 if yes else -1
-        row, least = sign * row, -sign * constant
-        row[0] = -1
-        if isinstance(split, Threshold):
-            present = self.slots[split.feature][1]
-            if (split.missing == "yes") == yes:  # a missing value is excused
-                row[present], least = -2, least - 2
-            else:
-                self.low[present] = 1
-        self.rows.append((row, least, np.inf))
+        if isinstance(split, Category):
+            self.require(self.indicator(split.feature, split.levels, split.missing == "yes") | {ONE: -yes}, equal=True)
+        elif isinstance(split, Missing):
+            self.require({self.number(split.feature).present: 1, ONE: yes - 1}, equal=True)
+        else:
+            form = self.excess(Boundary(terms_of(split), split.threshold), 1 if yes else -1) | {self.margin: -1}
+            if isinstance(split, Threshold):
+                present = self.number(split.feature).present
+                if (split.missing == "yes") == yes:  # a missing value is excused; no threshold is over 1 unit away
+                    form |= {present: -2, ONE: form[ONE] + 2}
+                else:
+                    self.require({present: 1, ONE: -1})
+            self.require(form)
 
     def solve(self, base: Floats) -> Floats:
         from scipy.optimize import milp
 
-        cost = np.zeros(len(self.low))
-        cost[0] = -1
-        constraints = tuple(np.array(part) for part in zip(*self.rows, strict=True))
-        found = milp(cost, integrality=self.whole, bounds=(self.low, self.high), constraints=[constraints]).x
+        matrix = np.zeros((len(self.constraints), len(self.unknowns) + 1))
+        for weights, (form, _) in zip(matrix, self.constraints, strict=True):
+            weights[list(form)] = list(form.values())
+        constraints = matrix[:, :ONE], -matrix[:, ONE], [most for _, most in self.constraints] - matrix[:, ONE]
+        low, high, whole = np.array(self.unknowns).T
+        cost = -1.0 * (np.arange(len(low)) == self.margin)
+        found = milp(cost, integrality=whole, bounds=(low, high), constraints=[constraints]).x
         if found is None:
             return base[:, :0]
         row = base.copy()
-        for i, slots in self.slots.items():
-            if isinstance(feature := self.features[i], NumericFeature):
-                value = np.clip(feature.fill + found[slots[0]] * self.scales[i], -3.4e38, 3.4e38)
-                row[i] = value if found[slots[1]] > 0.5 else np.nan
-            else:
-                row[i] = code if (code := found[slots].argmax()) < len(feature.levels) else np.nan
+        for i, (distance, present, fill, unit) in self.numbers.items():
+            row[i] = np.clip(fill + found[distance] * unit, -LARGEST, LARGEST) if found[present] > 0.5 else np.nan
+        for i, levels in self.levels.items():
+            row[i] = code if (code := found[levels].argmax()) < len(levels) - 1 else np.nan
         return row
 
 
-def witness(features: Sequence[Feature], path: Path, base: Floats, on: Threshold | Linear | None = None) -> Floats:
+def feasible_row(features: Sequence[Feature], path: Path, base: Floats, on: Boundary | None = None) -> Floats:
     """`base` [features, 1] changed to follow the path and to lie `on` a boundary; no row if that cannot be done."""
-    program = Program(features, [split for split, _ in path] + ([on] if on else []))
+    program = Program(features, [split for split, _ in path])
     for split, answer in path:
         program.answer(split, answer)
     if on:
-        row, constant = program.excess(on)
-        program.rows.append((row, -constant, -constant))
+        program.require(program.excess(on), equal=True)
     return follows(path, features, program.solve(base))

@@ -1,90 +1,111 @@
 """One Python module that needs only the standard library."""
 
 from treeforge_exporters import wording
-from treeforge_exporters.code.syntax import INDENT, Script, block, enclosed, separated
-from treeforge_schemas import CategoricalFeature, Linear, Model, Threshold, int16
-from treeforge_schemas.float32 import decimal
+from treeforge_exporters.code.script import Script
+from treeforge_exporters.code.syntax import INDENT, enclosed, separated
+from treeforge_schemas import CategoricalFeature, Model, Term, int16
+from treeforge_schemas.errors import visible
 
 LONGEST_SUM = 100  # CPython's compiler recurses on a chain of +
 
-RUNTIME = '''\
-def predict(row):
-    """The class of one row: a mapping by column name, or a sequence in the order of FEATURES."""
-    return _decide(_read(row))[0]
+# The docstring comes first: in a comment on the first two lines, "coding:" in a name would set the encoding.
+PREAMBLE = '''\
+"""The {name} decision tree. Call predict(row)."""
 
+{heading}
 
-def predict_proba(row):
-    """The probability of each class, in the order of CLASSES."""
-    return list(array("f", _PROBABILITIES[_decide(_read(row))[1]]))
+from array import array
+from functools import lru_cache
+from math import exp, isnan, nan'''
 
-
-def _read(row):
-    """Numbers rounded to float32 and categories as their levels. None and NaN are missing."""
-    by_name = hasattr(row, "keys")
-    if not by_name and len(row) != len(FEATURES):
+HELPERS = {
+    "cells": '''
+def cells(row):
+    """A function from a feature's position to its cell in this row."""
+    if hasattr(row, "keys"):
+        return lambda i: row[FEATURES[i]]
+    if len(row) != len(FEATURES):
         raise ValueError(f"expected {len(FEATURES)} values, got {len(row)}")
-    x = {}
-    for i in _USED:
-        value = row[FEATURES[i] if by_name else i]
-        if i in _LEVELS:
-            x[i] = _LEVELS[i].get(value)
-        else:
-            x[i] = nan if value is None else %s
-    return x
-
-
+    return row.__getitem__''',
+    "number": '''
+def number(cell):
+    """None, NaN and blank text are missing."""
+    return nan if cell is None or (isinstance(cell, str) and not cell.strip()) else float(cell)''',
+    "narrow": """
+def narrow(value):
+    return array("f", [value])[0]""",
+    "f32": '''
 @lru_cache(maxsize=None)
 def f32(constant):
     """The float32 nearest a decimal."""
-    return array("f", [constant])[0]
-'''
-
-FILL = """
-
-def fill(value, stand_in):
-    return stand_in if isnan(value) else value
-"""
-
-CODE = f'''
-
-def _code(reading, scale, offset):
-    """A reading as the integer that the tree compares."""
-    if isnan(reading):
+    return array("f", [constant])[0]''',
+    "rounded": """
+def rounded(values):
+    return list(array("f", values))""",
+    "unless": """
+def unless(value, missing_numbers):
+    return nan if value in missing_numbers else value""",
+    "unknown": """
+def unknown(level):
+    return level is None""",
+    "fill": """
+def fill(value, imputed):
+    return imputed if isnan(value) else value""",
+    "clamp": """
+def clamp(value, low, high):
+    return low if value < low else high if value > high else value""",
+    "code": f'''
+def code(value, scale, zero):
+    """A value as the integer that the tree compares."""
+    if isnan(value):
         return nan
-    zero = offset / scale
-    return min(max(reading / scale + 0.5, zero - {int16.MOST}), zero + {int16.MOST}) // 1 - zero
-'''
-
-ADD = '''
-
+    return min(max(value / scale + 0.5, zero - {int16.MOST}), zero + {int16.MOST}) // 1 - zero''',
+    "logistic": """
+def logistic(log_odds):
+    odds = exp(-abs(log_odds))
+    less, more = odds / (1 + odds), 1 / (1 + odds)
+    return [less, more] if log_odds > 0 else [more, less]""",
+    "add": '''
 def add(total, *terms):
     """Strictly left to right, which sum() is not."""
     for term in terms:
         total += term
-    return total
-'''
+    return total''',
+}
 
 
 class Python(Script):
-    closing = None
+    closing, end, either, local, is_nan = None, "", "or", "", "isnan"
+    choice, predict_proba = "{yes} if {test} else {no}", "predict_proba"
+    preamble, helpers = PREAMBLE, HELPERS
 
-    def above(self, split: Threshold) -> list[str]:
-        x = f"x[{self.positions[split.feature]}]"
-        return [f"{x} > {self.literal(split.threshold)}", *([f"or isnan({x})"] if split.missing == "yes" else [])]
+    def constant(self, value: object) -> str:
+        return repr(value)
+
+    def comment(self, text: str) -> str:
+        return f"# {visible(text)}"
+
+    def level_table(self, feature: CategoricalFeature) -> str:
+        return repr({key: feature.levels[code] for key, code in feature.codes.items()})
+
+    def assignment(self, name: str, value: str, public: bool = False) -> str:
+        return f"{name} = {value}"
+
+    def function(self, signature: str, purpose: str, body: str, public: bool = False) -> str:
+        return f'\ndef {signature}:\n{INDENT}"""{purpose}"""\n{body}'
 
     def among(self, feature: int, levels: list[str]) -> list[str]:
-        x = f"x[{self.positions[feature]}]"
         if len(levels) == 1:
-            return [f"{x} == {levels[0]!r}"]
-        return enclosed(f"{x} in {{", separated([repr(level) for level in levels]), "}") if levels else ["False"]
+            return [f"{self.x(feature)} == {levels[0]!r}"]
+        return enclosed(f"{self.x(feature)} in {{", separated(list(map(repr, levels))), "}") if levels else ["False"]
 
     def negated(self, condition: list[str]) -> list[str]:
         return enclosed("not (", condition, ")")
 
-    def total(self, split: Linear) -> list[str]:
-        if len(split.terms) <= LONGEST_SUM:
-            return super().total(split)
-        return enclosed("add(", separated([self.product(t.weight, self.operand(t)) for t in split.terms]), ")")
+    def total(self, terms: list[Term]) -> list[str]:
+        if len(terms) <= LONGEST_SUM:
+            return super().total(terms)
+        return enclosed("add(", separated([self.product(term.weight, term) for term in terms]), ")")
 
     def test(self, condition: list[str], width: int) -> list[str]:
         lines = wording.wrap(condition, width)
@@ -92,44 +113,4 @@ class Python(Script):
 
 
 def render(model: Model, name: str) -> str:
-    syntax = Python(model)
-    levels = [
-        f"{constant}: { ({key: feature.levels[code] for key, code in feature.codes.items()})!r}"
-        for constant, feature in syntax.used
-        if isinstance(feature, CategoricalFeature)
-    ]
-    probabilities = [f"{i}: [{', '.join(map(decimal, leaf.probabilities))}]" for i, leaf in model.leaves.items()]
-    longest = max((len(split.terms) for split in model.splits if isinstance(split, Linear)), default=0)
-    # The docstring comes first: in a comment on the first two lines, "coding:" in a name would set the encoding.
-    heading = "\n".join(f"# {line}" for line in wording.heading(model))
-    positions = "".join(f"{constant} = {i}\n" for i, constant in syntax.positions.items())
-    tree = syntax.body(lambda node, leaf: f"return {model.classes[leaf.label]!r}, {node}  # {wording.support(leaf)}")
-    reading = 'array("f", [float(value)])[0]'
-    runtime = RUNTIME % (f"_code({reading}, *_SCALES[i])" if model.quantized else reading)
-    scales = [f"{constant}: ({f.scale!r}, {f.offset!r})" for constant, f in syntax.used if f.kind == "numeric"]
-    coding = f"{CODE}\n\n_SCALES = {block('{}', scales)}" if model.quantized else "\n"
-    return f'''\
-"""The {name} decision tree. Call predict(row) or predict_proba(row)."""
-
-{heading}
-
-from array import array
-from functools import lru_cache
-from math import isnan, nan
-
-FEATURES = {block("[]", [repr(feature.name) for feature in model.features])}
-CLASSES = {model.classes!r}
-
-# Positions of the features that the tree reads.
-{positions}
-
-def _decide(x):
-    """The class of a row, and the number of its leaf in the model."""
-{tree}
-
-
-{runtime}{FILL if longest else ""}{ADD if longest > LONGEST_SUM else ""}{coding}
-_USED = {model.used_features}
-_LEVELS = {block("{}", levels)}
-_PROBABILITIES = {block("{}", probabilities)}
-'''
+    return Python(model).module(name)

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 from treeforge_exporters import wording
-from treeforge_exporters.names import Namespace, identifier
-from treeforge_schemas import Branch, Category, Leaf, Linear, Model, NumericFeature, Split, Term, Threshold
-from treeforge_schemas.float32 import decimal
+from treeforge_schemas import Category, Linear, Missing, Model, Points, Split, Term, Threshold
 
 INDENT = "    "
 WIDTH = 100
+
+Result = Callable[[int], list[str]]  # the statements at a leaf, from its node number
 
 
 class Syntax(ABC):
@@ -17,7 +17,8 @@ class Syntax(ABC):
 
     opening = "if ({}) {{"
     closing: str | None = "}"
-    easy_nesting = 8
+    end = ";"  # of a statement
+    easy_nesting = 8  # the depth down to which the yes side is always the nested one
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -31,12 +32,16 @@ class Syntax(ABC):
         """The feature is one of `levels`; false when it is missing."""
 
     @abstractmethod
-    def filled(self, feature: int, fill: float) -> str:
-        """The feature as a double, or `fill` when it is missing."""
+    def missing(self, feature: int) -> list[str]:
+        """The feature is missing or, for a category, unseen."""
+
+    @abstractmethod
+    def number(self, term: Term) -> str:
+        """The term's feature as a double, imputed where it is missing, and clamped."""
 
     @abstractmethod
     def literal(self, value: float) -> str:
-        """Exactly this float32 value."""
+        """Exactly this number, in a sum."""
 
     def negated(self, condition: list[str]) -> list[str]:
         return enclosed("!(", condition, ")")
@@ -44,85 +49,78 @@ class Syntax(ABC):
     def indicator(self, condition: list[str]) -> str:
         return f"({' '.join(condition)})"
 
-    def product(self, weight: float, operand: str) -> str:
-        return operand if weight == 1 else f"{self.literal(weight)} * {operand}"
-
     def operand(self, term: Term) -> str:
-        feature = self.model.features[term.feature]
-        if isinstance(feature, NumericFeature):
-            return self.filled(term.feature, feature.fill)
-        return self.indicator(self.among(term.feature, term.levels or []))
+        if term.missing:
+            return self.indicator(self.missing(term.feature))
+        return self.indicator(self.among(term.feature, term.levels)) if term.levels else self.number(term)
 
-    def total(self, split: Linear) -> list[str]:
-        first, *rest = split.terms
-        return [
-            self.product(first.weight, self.operand(first)),
-            *(f"{'-' if t.weight < 0 else '+'} {self.product(abs(t.weight), self.operand(t))}" for t in rest),
-        ]
+    def product(self, weight: float, term: Term) -> str:
+        return self.operand(term) if weight == 1 else f"{self.literal(weight)} * {self.operand(term)}"
+
+    def addend(self, term: Term) -> tuple[str, str]:
+        """A term's sign and its magnitude."""
+        return "-" if term.weight < 0 else "+", self.product(abs(term.weight), term)
+
+    def addends(self, points: Points) -> list[tuple[str, str]]:
+        start = [("-" if points.start < 0 else "+", self.literal(abs(points.start)))] if points.start else []
+        return [*start, *map(self.addend, points.terms)]
+
+    def total(self, terms: list[Term]) -> list[str]:
+        first, *rest = terms
+        return [self.product(first.weight, first), *(" ".join(self.addend(term)) for term in rest)]
 
     def exceeds(self, split: Linear) -> list[str]:
-        return [*self.total(split), f"> {self.literal(split.threshold)}"]
+        return [*self.total(split.terms), f"> {self.literal(split.threshold)}"]
 
     def condition(self, split: Split, answer: bool) -> list[str]:
         side = True
         if isinstance(split, Category):
             levels, side = wording.listed(self.model, split)
             test = self.among(split.feature, levels)
+        elif isinstance(split, Missing):
+            test = self.missing(split.feature)
         else:
             test = self.above(split) if isinstance(split, Threshold) else self.exceeds(split)
         return test if side == answer else self.negated(test)
 
+    def adding(self, points: Points) -> list[str]:
+        """The statements that add a table to the variable `points`, a line of the table each."""
+        return [f"points {sign}= {magnitude}{self.end}" for sign, magnitude in self.addends(points)]
+
     def test(self, condition: list[str], width: int) -> list[str]:
         return self.opening.format(f"\n{INDENT * 2}".join(wording.wrap(condition, width))).split("\n")
 
-    def branch(self, test: list[str], result: str | None) -> tuple[list[str], bool]:
-        """A test's lines, and whether a block follows. `result` is the block's one statement, if it is a leaf."""
+    def branch(self, test: list[str], result: list[str] | None) -> tuple[list[str], bool]:
+        """A test's lines, and whether a block follows. `result` is what the block holds, if it is a leaf."""
         return test, True
 
-    def body(self, result: Callable[[int, Leaf], str]) -> str:
-        """The tree as the body of a function. `result` spells the statement for a leaf, given its node number."""
+    def body(self, result: Result) -> str:
+        """The tree as the body of a function."""
         return "\n".join(INDENT * depth + line for depth, line in self._lines(result))
 
-    def _lines(self, result: Callable[[int, Leaf], str]) -> Iterator[tuple[int, str]]:
-        nodes = self.model.nodes
-        sizes = [1] * len(nodes)
-        for index, node in reversed(list(enumerate(nodes))):
-            if isinstance(node, Branch):
-                sizes[index] = sizes[node.yes] + sizes[node.no]
-        stack: list[tuple[int, int | None]] = [(1, 0)]
+    def _lines(self, result: Result) -> Iterator[tuple[int, str]]:
+        model = self.model
+        sizes = [1] * len(model.nodes)
+        for index, branch in reversed(model.branches.items()):
+            sizes[index] = sizes[branch.yes] + sizes[branch.no]
+        stack: list[tuple[int, int | None]] = [(1, 0)]  # None closes a block
         while stack:
             depth, at = stack.pop()
+            lines = self.adding(model.tables[at]) if at in model.tables else []
             if at is None:
-                if self.closing:
-                    yield depth, self.closing
-            elif isinstance(node := nodes[at], Leaf):
-                yield depth, result(at, node)
+                lines += [self.closing] if self.closing else []
+            elif at in model.leaves:
+                lines += result(at)
             else:
+                node = model.branches[at]
                 # Deep down, nesting the smaller side keeps every tree within what compilers accept.
                 answer = depth < self.easy_nesting or sizes[node.yes] <= sizes[node.no]
                 inner, after = (node.yes, node.no) if answer else (node.no, node.yes)
                 test = self.test(self.condition(node.split, answer), WIDTH - len(INDENT) * depth)
-                leaf = self.model.leaves.get(inner)
-                lines, opens = self.branch(test, result(inner, leaf) if leaf else None)
-                yield from ((depth, line) for line in lines)
+                test, opens = self.branch(test, result(inner) if inner in model.leaves else None)
+                lines += test
                 stack += [(depth, after), *([(depth, None), (depth + 1, inner)] if opens else [])]
-
-
-class Script(Syntax):
-    """A language whose only numbers are doubles. Its runtime has `f32` and `fill`, and holds a row in `x`."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        claim = Namespace(["FEATURES", "CLASSES", "USED", "LEVELS", "SCALES", "PROBABILITIES"]).claim
-        words = {i: identifier(model.features[i].name, f"feature_{i}").upper() for i in model.used_features}
-        self.positions = {i: claim(f"X_{word}" if word[0].isdigit() else word) for i, word in words.items()}
-        self.used = [(constant, model.features[i]) for i, constant in self.positions.items()]
-
-    def filled(self, feature: int, fill: float) -> str:
-        return f"fill(x[{self.positions[feature]}], {self.literal(fill)})"
-
-    def literal(self, value: float) -> str:
-        return decimal(value) if float(decimal(value)) == value else f"f32({decimal(value)})"
+            yield from ((depth, line) for line in lines)
 
 
 def enclosed(before: str, pieces: list[str], after: str) -> list[str]:

@@ -44,8 +44,8 @@ def answers(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
 
 def _in_order(g: Graph, x: str, fills: list[float], sums: list[Sum]) -> str:
     """All sums grow together, a term at a time."""
-    x, stand_ins = g.op("Transpose", x), g.constant(np.array(fills)[:, None], np.float32)
-    x = g.op("Cast", g.op("Where", g.op("IsNaN", x), stand_ins, x), to=TensorProto.DOUBLE)
+    x, imputed = g.op("Transpose", x), g.constant(np.array(fills)[:, None], np.float32)
+    x = g.op("Cast", g.op("Where", g.op("IsNaN", x), imputed, x), to=TensorProto.DOUBLE)
     total, finished, live = "", [], len(sums)
     for k in range(len(sums[0].columns)):
         longer = sum(len(one.columns) > k for one in sums)

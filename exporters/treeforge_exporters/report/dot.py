@@ -6,10 +6,11 @@ import graphviz
 
 from treeforge_exporters import wording
 from treeforge_exporters.wording import colour
-from treeforge_schemas import Branch, Leaf, Model, TreeforgeError, digest
+from treeforge_schemas import Branch, Leaf, Model, Node, TreeforgeError, digest
 from treeforge_schemas.errors import visible
 
 FONT = "Helvetica,Arial,sans-serif"
+GREY = "#999999"
 LINE_WIDTH = 36
 BAR_WIDTH = 110
 LISTED_CLASSES = 4
@@ -49,13 +50,25 @@ def tally(model: Model, counts: list[float]) -> str:
     return f'<font point-size="9">{table(rows)}</font>' if rows else ""
 
 
-def label(model: Model, node: Branch | Leaf) -> str:
-    if isinstance(node, Leaf):
-        title = f"<b>{escaped(model.classes[node.label])}</b>"
-    else:
+def points(model: Model, node: Node) -> str:
+    rows = [
+        f'<td align="right">{amount}</td><td align="left"> {escaped(what)}</td>'
+        for amount, what in (wording.table(model, node.points) if node.points else [])
+    ]
+    return table(rows, ' bgcolor="#f2f2f2"') if rows else ""
+
+
+def label(model: Model, node: Node) -> str:
+    """From the top: the node's points, its question or class, and its training rows."""
+    if isinstance(node, Branch):
         title = "<br/>".join(map(escaped, wording.wrap(wording.question(model, node.split), LINE_WIDTH)))
-    parts = [title, bar(node.counts), tally(model, node.counts)]
-    return f"<{table([f'<td>{part}</td>' for part in parts if part])}>"
+    else:
+        title = "" if node.label is None else f"<b>{escaped(model.classes[node.label])}</b>"
+    if model.classes:
+        rows = [bar(node.counts), tally(model, node.counts)]
+    else:
+        rows = [f'<font point-size="9">{wording.support(model, node)}</font>']
+    return f"<{table([f'<td>{part}</td>' for part in (points(model, node), title, *rows) if part] or ['<td></td>'])}>"
 
 
 def render(model: Model, name: str) -> str:
@@ -63,18 +76,18 @@ def render(model: Model, name: str) -> str:
         name,
         comment=" ".join(wording.heading(model)),
         graph_attr={"ordering": "out", "ranksep": "0.35"},
-        node_attr={"shape": "box", "fontname": FONT, "fontsize": "11", "color": "#999999"},
+        node_attr={"shape": "box", "fontname": FONT, "fontsize": "11", "color": GREY},
         edge_attr={"fontname": FONT, "fontsize": "9", "color": "#666666", "arrowsize": "0.7"},
     )
     for index, node in enumerate(model.nodes):
         if isinstance(node, Leaf):
-            tint = colour(node.label)
+            tint = GREY if node.label is None else colour(node.label)
             graph.node(str(index), label(model, node), style="rounded,filled", color=tint, fillcolor=f"{tint}22")
             continue
         graph.node(str(index), label(model, node))
         for side, child in (("yes", node.yes), ("no", node.no)):
             graph.edge(str(index), str(child), f" {wording.answer(model, node.split, side)} ")
-    note = wording.wrap(wording.stand_ins(model).split(), 2 * LINE_WIDTH)
+    note = wording.wrap(" ".join(wording.notes(model)).split(), 2 * LINE_WIDTH)
     lines = "<br/>".join(map(escaped, [*note, f"Model hash {digest(model)}"]))
     graph.attr(label=f"<<br/>{lines}>", fontname=FONT, fontsize="8", fontcolor="#666666")
     return str(graph.source)

@@ -8,7 +8,7 @@ from treeforge_exporters import wording
 from treeforge_exporters.code import js
 from treeforge_exporters.report import rules
 from treeforge_exporters.report.importance import importances
-from treeforge_schemas import Branch, CategoricalFeature, Leaf, Model, digest
+from treeforge_schemas import Branch, CategoricalFeature, Model, digest
 from treeforge_schemas.errors import visible
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
@@ -52,19 +52,24 @@ def question(model: Model, node: Branch) -> str:
     return " ".join(f"<span>{text(piece)}</span>" for piece in wording.question(model, node.split))
 
 
+def points(model: Model, index: int) -> str:
+    return '<pre class="points">' + "\n".join(map(text, rules.point_lines(model, index))) + "</pre>"
+
+
 def card(model: Model, index: int, answer: str) -> str:
     node = model.nodes[index]
     bar = "".join(
         f'<i style="flex:{count:g};background:{wording.colour(k)}" title="{text(model.classes[k])}: {count:g}"></i>'
         for k, count in enumerate(node.counts)
-        if count
+        if count and model.classes
     )
-    if isinstance(node, Leaf):
-        content, note = f"<b>{chip(node.label, model.classes[node.label])}</b>", wording.support(node)
+    if isinstance(node, Branch):
+        content = question(model, node)
     else:
-        content, note = question(model, node), f"{wording.count(sum(node.counts))} rows"
+        content = "" if node.label is None else f"<b>{chip(node.label, model.classes[node.label])}</b>"
     edge = f'<span class="edge">{answer}</span>' if answer else ""
-    inside = f'<div class="question">{content}</div><div class="bar">{bar}</div><small>#{index} · {note}</small>'
+    inside = f'{points(model, index) if node.points else ""}<div class="question">{content}</div>'
+    inside += f'<div class="bar">{bar}</div><small>#{index} · {text(wording.support(model, node))}</small>'
     return f'{edge}<div class="node {node.kind}" id="node-{index}">{inside}</div>'
 
 
@@ -91,7 +96,8 @@ def form(model: Model) -> str:
             options = "".join(f"<option>{text(level)}</option>" for level in feature.levels)
             control = f'<select data-feature="{i}"><option>(missing)</option>{options}</select>'
         else:
-            low, high = (end * (feature.scale or 1) + (feature.offset or 0) for end in (feature.min, feature.max))
+            offset = feature.reading.origin + (feature.offset or 0)
+            low, high = (end * (feature.scale or 1) + offset for end in (feature.min, feature.max))
             control = f'<input data-feature="{i}" type="number" step="any" placeholder="{low:g} to {high:g}">'
         fields.append(f"<label><span>{text(feature.name)}</span>{control}</label>")
     return f'<form>{"".join(fields)}</form><p id="answer"><output></output> <a href="#">Show its leaf</a></p>'
@@ -100,10 +106,13 @@ def form(model: Model) -> str:
 def rule_table(model: Model) -> str:
     rows = []
     for index, conditions in rules.rules(model):
-        leaf = model.leaves[index]
         test = "<br><b>and</b> ".join(map(text, conditions)) or "always"
-        rows.append([test, chip(leaf.label, model.classes[leaf.label]), *rules.shares(model, leaf)])
-    return table(["If", "Then", "Support", "Confidence"], rows, "rules")
+        node = model.nodes[index]
+        if node.kind == "branch" or node.label is None:
+            rows.append([test, points(model, index), text(wording.support(model, node))])
+        else:
+            rows.append([test, chip(node.label, model.classes[node.label]), *rules.shares(model, node)])
+    return table(["If", "Add", "Rows"] if model.scored else ["If", "Then", "Support", "Confidence"], rows, "rules")
 
 
 def importance_table(model: Model) -> str:
@@ -112,8 +121,9 @@ def importance_table(model: Model) -> str:
         [text(model.features[i].name), f'<div class="meter" style="width:{shares[i]:.1%}"></div>', f"{shares[i]:.1%}"]
         for i in sorted(model.used_features, key=lambda i: -shares[i])
     ]
+    what = "the variation in the score" if model.scored else "the fall in impurity"
     unused = len(model.features) - len(rows)
-    note = f"Each column's share of the fall in impurity. The tree does not read {unused:,} other columns."
+    note = f"Each column's share of {what}. The tree does not read {unused:,} other columns."
     return f"<p>{note if unused else note.split(' The')[0]}</p>" + table(["Column", "", "Share"], rows, "importance")
 
 
@@ -189,7 +199,7 @@ def render(model: Model, name: str, evidence: Evidence | None = None) -> str:
 {form(model)}
 <h2>The tree</h2>
 {diagram(model)}
-<p><small>{text(wording.stand_ins(model))}</small></p>
+<p><small>{text(" ".join(wording.notes(model)))}</small></p>
 <h2>Rules</h2>
 {rule_table(model)}
 <h2>Importance of the columns</h2>
@@ -199,7 +209,8 @@ def render(model: Model, name: str, evidence: Evidence | None = None) -> str:
 {record(model)}
 <script type="module">
 {js.render(model, name)}
-const CHOICES = {js.literal(levels)};
-{script}</script>
+{script}
+followForm({js.literal(levels)}, {js.literal(model.output.kind)});
+</script>
 </html>
 """

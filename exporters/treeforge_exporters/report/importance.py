@@ -1,23 +1,45 @@
 """How much each feature matters to a tree."""
 
-from treeforge_schemas import Branch, Linear, Model, Term
-from treeforge_schemas.model import spread_of
+import math
 
-
-def _gini(counts: list[float]) -> float:
-    return sum(counts) - sum(count**2 for count in counts) / (sum(counts) or 1)
+from treeforge_schemas import Branch, Model, Node, Term
+from treeforge_schemas.sums import terms_of
 
 
 def importances(model: Model) -> list[float]:
-    """Shares of the fall in Gini impurity. A linear split's fall goes to its terms by weight times spread."""
+    """Shares of the fall in Gini impurity or, in a model with a score, of the standard deviations of its parts.
+
+    What a linear split contributes goes to its terms by weight times spread.
+    """
     totals = [0.0] * len(model.features)
-    for node in model.nodes:
-        if isinstance(node, Branch):
-            fall = max(0, _gini(node.counts) - _gini(model.nodes[node.yes].counts) - _gini(model.nodes[node.no].counts))
-            terms = node.split.terms if isinstance(node.split, Linear) else [Term(feature=node.split.feature, weight=1)]
-            influences = [abs(term.weight) * spread_of(model.features[term.feature]) for term in terms]
-            whole = sum(influences)
-            for term, influence in zip(terms, influences, strict=True):
-                totals[term.feature] += fall * influence / whole
+
+    def influence(term: Term) -> float:
+        return abs(term.weight) * term.operand.spread(model.features[term.feature])
+
+    for node in model.branches.values():
+        terms = terms_of(node.split)
+        share = (_score_gap if model.scored else _gini_fall)(model, node) / sum(map(influence, terms))
+        for term in terms:
+            totals[term.feature] += share * influence(term)
+    for index, points in model.tables.items():
+        for term in points.terms:
+            totals[term.feature] += sum(model.nodes[index].counts) * model.output.scale * influence(term)
     whole = sum(totals) or 1
     return [total / whole for total in totals]
+
+
+def _gini_fall(model: Model, node: Branch) -> float:
+    def gini(counts: list[float]) -> float:
+        return sum(counts) - sum(count**2 for count in counts) / (sum(counts) or 1)
+
+    return max(0, gini(node.counts) - gini(model.nodes[node.yes].counts) - gini(model.nodes[node.no].counts))
+
+
+def _score_gap(model: Model, node: Branch) -> float:
+    """The standard deviation that the gap between a split's sides gives the score, times the node's rows."""
+
+    def typical_score(side: Node) -> float:
+        return math.log((side.counts[1] + 0.5) / (side.counts[0] + 0.5)) if model.classes else side.mean or 0
+
+    yes, no = model.nodes[node.yes], model.nodes[node.no]
+    return abs(typical_score(yes) - typical_score(no)) * math.sqrt(sum(yes.counts) * sum(no.counts))

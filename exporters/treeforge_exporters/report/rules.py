@@ -1,4 +1,4 @@
-"""One rule a leaf, as text or Markdown, with the tests on each column merged into one condition."""
+"""One rule for each leaf or table of points, as text or Markdown, with the tests on a column merged into one."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from treeforge_exporters import wording
-from treeforge_schemas import Category, Leaf, Model, NumericFeature, Split, Threshold
+from treeforge_schemas import Category, Leaf, Missing, Model, NumericFeature, Split, Threshold
 from treeforge_schemas.errors import visible
 from treeforge_schemas.float32 import LARGEST
 
@@ -20,16 +20,16 @@ class Interval(NamedTuple):
     missing: bool = True
 
     def __str__(self) -> str:
-        name = wording.title(self.feature)
+        name, plain_name = wording.title(self.feature), visible(self.feature.name)
         if self.low >= min(self.high, LARGEST):
-            return f"{name} is missing" if self.missing else "never"
+            return f"{plain_name} is missing" if self.missing else "never"
         if self.low == -math.inf and self.high >= LARGEST:
-            return "always" if self.missing else f"{name} is present"
+            return "always" if self.missing else f"{plain_name} is present"
         if self.high >= LARGEST:
-            text = f"{name} > {wording.number(self.low)}"
+            text = f"{name} > {wording.value(self.feature, self.low)}"
         else:
-            low = "" if self.low == -math.inf else f"{wording.number(self.low)} < "
-            text = f"{low}{name} <= {wording.number(self.high)}"
+            low = "" if self.low == -math.inf else f"{wording.value(self.feature, self.low)} < "
+            text = f"{low}{name} <= {wording.value(self.feature, self.high)}"
         if self.missing == (self.low < self.feature.fill <= self.high):
             return text
         return f"{text} ({'or' if self.missing else 'not'} missing)"
@@ -50,6 +50,8 @@ Conditions = dict[int | str, Interval | Choice | str]
 
 
 def narrowed(model: Model, conditions: Conditions, split: Split, answer: bool) -> Conditions:
+    if isinstance(split, Missing):
+        split = Threshold(feature=split.feature, threshold=LARGEST, missing="yes")
     if isinstance(split, Threshold):
         old = conditions.get(split.feature)
         span = old if isinstance(old, Interval) else Interval(wording.numeric(model, split.feature))
@@ -73,13 +75,13 @@ def narrowed(model: Model, conditions: Conditions, split: Split, answer: bool) -
 
 
 def rules(model: Model) -> Iterator[tuple[int, list[str]]]:
-    """Each leaf's node number, with the conditions that lead to it."""
+    """The number of each leaf and of each node with points, and the conditions that lead there."""
     stack: list[tuple[int, Conditions]] = [(0, {})]
     while stack:
         index, conditions = stack.pop()
-        if isinstance(node := model.nodes[index], Leaf):
+        if index in model.leaves or index in model.tables:
             yield index, [str(condition) for condition in conditions.values()]
-        else:
+        if node := model.branches.get(index):
             stack.append((node.no, narrowed(model, conditions, node.split, False)))
             stack.append((node.yes, narrowed(model, conditions, node.split, True)))
 
@@ -87,18 +89,31 @@ def rules(model: Model) -> Iterator[tuple[int, list[str]]]:
 def shares(model: Model, leaf: Leaf) -> tuple[str, str]:
     """A rule's support (its share of the training rows) and confidence (the share of those it gets right)."""
     rows = sum(leaf.counts)
-    return f"{rows / (sum(model.nodes[0].counts) or 1):.1%}", f"{leaf.counts[leaf.label] / (rows or 1):.1%}"
+    return f"{rows / (sum(model.nodes[0].counts) or 1):.1%}", f"{leaf.counts[leaf.label or 0] / (rows or 1):.1%}"
+
+
+def point_lines(model: Model, index: int) -> list[str]:
+    """A node's table, with its numbers aligned."""
+    table = wording.table(model, model.tables[index]) if index in model.tables else []
+    width = max((len(amount) for amount, _ in table), default=0)
+    return [f"{amount:>{width}} {what}" for amount, what in table] or ["no more points"]
+
+
+def _consequence(model: Model, index: int) -> str:
+    node = model.nodes[index]
+    if node.kind == "branch" or node.label is None:
+        return "\n  ".join([f"add ({wording.support(model, node)})", *point_lines(model, index)])
+    support, confidence = shares(model, node)
+    figures = f"{wording.support(model, node)}; support {support}, confidence {confidence}"
+    return f"{visible(model.classes[node.label])} ({figures})"
 
 
 def listing(model: Model) -> str:
-    blocks = []
-    for index, conditions in rules(model):
-        leaf = model.leaves[index]
-        support, confidence = shares(model, leaf)
-        test = "if " + "\nand ".join(conditions) + "\nthen" if conditions else "always"
-        label = visible(model.classes[leaf.label])
-        blocks.append(f"{test} {label} ({wording.support(leaf)}; support {support}, confidence {confidence})")
-    return "\n\n".join(filter(None, [*blocks, wording.stand_ins(model)])) + "\n"
+    blocks = [
+        ("if " + "\nand ".join(conditions) + "\nthen " if conditions else "always ") + _consequence(model, index)
+        for index, conditions in rules(model)
+    ]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(wording.notes(model))])) + "\n"
 
 
 def render(model: Model, name: str = "") -> str:
@@ -110,12 +125,21 @@ def markdown(text: object) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$!#@:])", r"\\\1", visible(text))
 
 
+def _markdown_cells(model: Model, index: int) -> list[str]:
+    node = model.nodes[index]
+    if node.kind == "branch" or node.label is None:
+        points = "<br>".join(markdown(line.strip()) for line in point_lines(model, index))
+        return [points, markdown(wording.support(model, node))]
+    return [markdown(model.classes[node.label]), wording.count(sum(node.counts)), *shares(model, node)]
+
+
 def render_markdown(model: Model, name: str = "") -> str:
-    lines = [markdown(" ".join(wording.heading(model))), "", "| If | Then | Rows | Support | Confidence |"]
-    lines.append("|---|---|--:|--:|--:|")
+    lines = [markdown(" ".join(wording.heading(model))), ""]
+    if model.scored:
+        lines += ["| If | Add | Rows |", "|---|---|--:|"]
+    else:
+        lines += ["| If | Then | Rows | Support | Confidence |", "|---|---|--:|--:|--:|"]
     for index, conditions in rules(model):
-        leaf = model.leaves[index]
         test = " **and** ".join(map(markdown, conditions)) or "always"
-        cells = [test, markdown(model.classes[leaf.label]), wording.count(sum(leaf.counts)), *shares(model, leaf)]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join([*lines, "", markdown(wording.stand_ins(model))]).rstrip() + "\n"
+        lines.append(f"| {' | '.join([test, *_markdown_cells(model, index)])} |")
+    return "\n".join([*lines, "", markdown(" ".join(wording.notes(model)))]).rstrip() + "\n"

@@ -15,7 +15,7 @@ from treeforge.inducers.search import bitsets, loop
 from treeforge.runtime.contract import goes_yes
 from treeforge.trees.candidates import candidate_splits
 from treeforge.trees.draft import Fork, Node
-from treeforge_schemas import Linear
+from treeforge_schemas import Category, Threshold
 
 USUAL_LEAVES = 32  # or one a class, unless max_leaves says otherwise
 MOST_LEAVES = 1_024
@@ -37,7 +37,7 @@ class Genome:
         """The splits of the `seeds` join the candidates, so that those trees can be encoded."""
         self.sample, self.options = sample, options
         seeded = [node.split for seed in seeds for node in seed.walk() if node.split]
-        self.tests = candidate_splits(sample, [split for split in seeded if not isinstance(split, Linear)])
+        self.tests = candidate_splits(sample, [split for split in seeded if isinstance(split, Threshold | Category)])
         self.numbers = {id(test): number for number, test in enumerate(self.tests)}
         self.most_nodes = 2 * min(options.max_leaves or max(USUAL_LEAVES, sample.n_classes), MOST_LEAVES) - 1
         self.most_depth = min(options.max_depth or self.most_nodes, self.most_nodes)

@@ -1,0 +1,60 @@
+"""Models and exports that were saved in format 1."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import treeforge
+from builders import needs
+from treeforge import files
+from treeforge_exporters import TARGETS
+from treeforge_schemas import loads
+
+FIXTURES = Path(__file__).parent / "fixtures"
+KINDS = ["threshold", "category", "linear", "int16", "marks"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_opens_and_answers_as_it_did(tmp_path, kind):
+    old, model = json.loads((FIXTURES / f"v1-{kind}.json").read_text()), treeforge.load(FIXTURES / f"v1-{kind}.json")
+    rows, leaves = zip(*map(json.loads, (FIXTURES / f"v1-{kind}.rows").read_text().splitlines()), strict=True)
+    probabilities = np.array([old["nodes"][leaf]["probabilities"] for leaf in leaves], np.float32)
+    assert treeforge.apply(model, rows).tolist() == list(leaves)
+    assert (treeforge.predict_proba(model, rows) == probabilities).all()
+    assert treeforge.predict(model, rows).tolist() == [old["classes"][k] for k in probabilities.argmax(axis=1)]
+    treeforge.save(model, tmp_path / "again.json")
+    assert treeforge.load(tmp_path / "again.json") == model
+
+
+@needs("cc", "node", "dot")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_exports(tmp_path, kind):
+    model = treeforge.load(FIXTURES / f"v1-{kind}.json")
+    for to, target in TARGETS.items():
+        files.write(path := tmp_path / f"tree{target.endings[0]}", treeforge.export(model, to))
+        assert treeforge.verify(model, path) if to in ("c", "python", "js", "onnx") else path.stat().st_size
+
+
+@needs("cc", "node")
+@pytest.mark.parametrize("export", ["linear.h", "linear.py", "linear.js", "linear.onnx", "int16.h", "marks.py"])
+def test_an_export_still_verifies_against_its_own_model_only(export):
+    model = treeforge.load((FIXTURES / f"v1-{export}").with_suffix(".json"))
+    assert treeforge.verify(model, FIXTURES / f"v1-{export}").rows > 2000
+    assert treeforge.verify(model, FIXTURES / f"v1-{export}")
+    assert treeforge.verify(model.changed(target="other"), FIXTURES / f"v1-{export}").other_hash
+
+
+def test_an_export_that_ignores_a_missing_mark_fails_on_rows_that_hold_it():
+    model = treeforge.load(FIXTURES / "v1-marks.json")
+    assert model.features[0].reading.missing_numbers == [-999]
+    assert treeforge.verify(model, FIXTURES / "v1-marks.py", [[-999, 20]]).differing == 1
+
+
+@pytest.mark.parametrize(
+    "damage", [{"training": 3}, {"nodes": [{"kind": "leaf"}]}, {"features": [[]]}, {"classes": []}]
+)
+def test_a_damaged_model_is_named(damage):
+    with pytest.raises(treeforge.TreeforgeError, match="damaged"):
+        loads(json.dumps(json.loads((FIXTURES / "v1-linear.json").read_text()) | damage))

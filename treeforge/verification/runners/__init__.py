@@ -1,0 +1,1 @@
+"""Run exported files on rows, as an application would. Each target's module has `run(model, path, cells, ...)`."""
