@@ -4,7 +4,6 @@ import html
 import inspect
 import shutil
 import warnings
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -71,7 +70,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, labels = frames.to_labels(y)
         with warnings.catch_warnings(action="ignore"):  # about every label's being different, as they are here
             check_classification_targets(classes.tolist() if y.dtype == object else classes)
-        data = replace(frames.to_dataset(X, labels, sample_weight, name), classes=frames.as_classes(classes))
+        data = frames.to_dataset(X, classes, labels, sample_weight, name)
         self.classes_ = classes
         options, monitor = self.get_params(), Monitor()
         state = options.pop("random_state")

@@ -7,7 +7,7 @@ from typing import Any
 from treeforge.data.dataset import Dataset
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_table
-from treeforge.tables.frames import to_dataset
+from treeforge.tables.frames import to_dataset, to_labels
 from treeforge.tables.selection import Roles, select
 from treeforge.tables.table import Format
 
@@ -22,5 +22,5 @@ def read_dataset(path: PathLike, notify: Callable[[str], None] = lambda note: No
 def as_dataset(data: Any) -> Dataset:
     """From a data set, a path, or a pair `(X, y)`."""
     if isinstance(data, tuple):
-        return to_dataset(*data)
+        return to_dataset(data[0], *to_labels(data[1]), *data[2:])
     return data if isinstance(data, Dataset) else read_dataset(data)

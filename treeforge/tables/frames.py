@@ -81,9 +81,9 @@ def as_classes(values: NDArray[Any]) -> list[Any]:
     return [str(value) for value in values]
 
 
-def to_dataset(data: Any, y: Any, weights: Any = None, target: Any = None) -> Dataset:
+def to_dataset(data: Any, classes: NDArray[Any], labels: Ints, weights: Any = None, target: Any = None) -> Dataset:
     """Every column stays a feature, so that positions match. Dates, identifiers and free text are never read."""
-    table, (classes, labels) = to_table(data), to_labels(y)
+    table = to_table(data)
     if not len(table) or not table.names or labels.shape != (len(table),):
         raise TreeforgeError("X needs at least one row and one column, and y one label for each row.")
     if all(table.unnamed):
