@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+import treeforge
 from builders import needs
 from conftest import ROOT
+from treeforge_schemas import loads
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = [page for page in PAGES if re.search("```(sh|python)", page.read_text())]
@@ -38,6 +40,12 @@ def test_a_page_runs(tmp_path, page):
     subprocess.run(["bash", "-ec", "\n".join(commands)], cwd=tmp_path, check=True)
     subprocess.run([sys.executable, "-c", "".join(blocks(page, "python"))], cwd=tmp_path, check=True)
     assert len(list(tmp_path.iterdir())) > 1
+
+
+def test_the_example_model_opens():
+    [text] = blocks(ROOT / "docs" / "format.md", "json")
+    assert treeforge.predict(loads(text), [[30, "rent"], [30, None]]).tolist() == ["yes", "no"]
+    assert treeforge.score(loads(text), [[None, "own"]]) == pytest.approx([-1.4])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,7 @@
 """Models and exports that were saved in format 1."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,18 @@ def test_an_export_still_verifies_against_its_own_model_only(export):
     assert treeforge.verify(model, FIXTURES / f"v1-{export}").rows > 2000
     assert treeforge.verify(model, FIXTURES / f"v1-{export}")
     assert treeforge.verify(model.changed(target="other"), FIXTURES / f"v1-{export}").other_hash
+
+
+def test_an_export_verifies_whatever_the_mark_and_the_order_of_keys(tmp_path):
+    old = json.loads((FIXTURES / "v1-marks.json").read_text())
+    model = loads(json.dumps(old, sort_keys=True))
+    assert model.former_hash == treeforge.load(FIXTURES / "v1-marks.json").former_hash
+    old["training"]["missing_marks"] = ["0", "99999999"]
+    model = loads(json.dumps(old))
+    assert model.features[0].reading.missing_numbers == [0]
+    export = re.sub(r"hash \w+", f"hash {model.former_hash}", (FIXTURES / "v1-marks.py").read_text())
+    (tmp_path / "zero.py").write_text(export)
+    assert treeforge.verify(model, tmp_path / "zero.py")
 
 
 def test_an_export_that_ignores_a_missing_mark_fails_on_rows_that_hold_it():

@@ -113,7 +113,11 @@ def notes(model: Model) -> list[str]:
         for f in numbers
         if f.scale
     ]
+    asked = sorted({term.feature for term in model.terms if term.missing and levels_of(model, term.feature)})
     lists = {
+        "A category also counts as missing where": [
+            membership(model.features[i].name, levels_of(model, i), inside=False) for i in asked
+        ],
         "Other spellings": aliases,
         "These mean missing": marks,
         "Unless marked otherwise, a missing number counts as": fills,

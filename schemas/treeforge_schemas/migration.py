@@ -1,21 +1,34 @@
 """Documents of older format versions, rewritten as the next version. Each step works on plain JSON values."""
 
-import math
 from contextlib import suppress
 from typing import Any
 
-from treeforge_schemas.float32 import to_float32
-
 Json = dict[str, Any]
+
+WHOLE_FLOAT32 = 2**24  # past it, a real value can round to the same float32 as a mark
+
+# Every object of version 1 had its keys in this order.
+KEY_ORDER = """
+    format version task inputs target classes features nodes training
+    kind name min max fill spread scale offset feature weight levels terms threshold missing split yes no counts
+    probabilities method options seed rows data_hash missing_marks units treeforge_version
+    max_leaves max_depth max_terms time_limit
+""".split()  # noqa: SIM905
+RANKS = {key: rank for rank, key in enumerate(KEY_ORDER)}
 
 
 def as_version_1_wrote_it(old: Json) -> Json:
-    """With the fields that were optional filled in, as they were for the hash."""
-    training = dict(old["training"])
-    last: Json = {"missing_marks": [], "units": {}, "treeforge_version": None}
-    last = {key: training.pop(key, default) for key, default in last.items()}
-    first = {"format": None, "version": None, "task": None, "inputs": "float32"}
-    return first | old | {"training": training | last}
+    """With its optional fields filled in and its keys in order, as they were for the hash."""
+
+    def ordered(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict) and key != "units":  # whose keys are the user's
+            return {key: ordered(value[key], key) for key in sorted(value, key=lambda key: RANKS.get(key, len(RANKS)))}
+        return [ordered(item) for item in value] if isinstance(value, list) else value
+
+    whole: Json = ordered(
+        {"inputs": "float32"} | old | {"training": {"missing_marks": [], "units": {}} | old["training"]}
+    )
+    return whole
 
 
 def from_version_1(old: Json) -> Json:
@@ -48,4 +61,4 @@ def numbers_among(marks: list[str]) -> list[float]:
     for mark in marks:
         with suppress(ValueError):
             numbers.append(float(mark))
-    return [number for number in numbers if math.isfinite(to_float32(number))]
+    return [number for number in numbers if abs(number) < WHOLE_FLOAT32]

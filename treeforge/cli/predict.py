@@ -51,6 +51,7 @@ def command(
         for number, (table, inputs) in enumerate(batches(tree, data, form, carried)):
             ids = [writing.cells(as_text(table.columns[table.find(name)])) for name in carried]
             reasons = [writing.cells(explain_inputs(tree, inputs))] if explain else []
+            predictions = answers(evaluate(tree, inputs), proba)
             if number == 0:
                 stream.write(f"{writing.line(header)}\n".encode())
-            stream.write(writing.lines([*answers(evaluate(tree, inputs), proba), *ids, *reasons]))
+            stream.write(writing.lines([*predictions, *ids, *reasons]))

@@ -52,6 +52,8 @@ def command(
     if verdict.example:
         print(f"{artifact} differs from {model} on {verdict.differing:,} of {counted(verdict.rows, 'row')}, such as:")
         print(describe(verdict.example))
+        if verdict.outdated:
+            print("An earlier treeforge made this file, which does not know how columns are read. Export it again.")
     elif verdict.rows:
         reached = f"{verdict.leaves_reached:,} of {counted(tree.n_leaves, 'leaf', 'leaves')}"
         print(f"{artifact} agrees with {model} on {counted(verdict.rows, 'row')}, which reach {reached}.")

@@ -1,7 +1,6 @@
 """What growing, pruning and finishing need to know about a target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
 from typing import Any
 
 from treeforge.data.arrays import Floats, Ints
@@ -42,7 +41,7 @@ class Objective(ABC):
         """What a leaf of these rows holds. `prior` is a value from the nodes above, which the root lacks."""
 
     @abstractmethod
-    def decision(self, value: Floats) -> Hashable:
+    def decision(self, value: Floats) -> Any:
         """What a leaf with this value answers. A split between two equal answers is removed."""
 
     def gain(self, left: Totals, right: Totals) -> Scores:

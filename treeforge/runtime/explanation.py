@@ -10,7 +10,7 @@ from treeforge.runtime.contract import goes_yes, operand, total, values
 from treeforge.runtime.evaluator import Evaluation, evaluate, visits
 from treeforge.runtime.prediction import inputs_of
 from treeforge_exporters import wording
-from treeforge_schemas import Category, Feature, Linear, Missing, Model, Term, Threshold
+from treeforge_schemas import Category, Feature, Linear, Missing, Model, Operand, Term, Threshold
 from treeforge_schemas.errors import visible
 
 Texts = Any  # an array of str objects, one for each row, which + joins row by row
@@ -25,7 +25,8 @@ def explain_inputs(model: Model, inputs: Floats) -> list[str]:
     columns, paths = values(model, inputs), np.full(inputs.shape[1], "", object)
     for index, rows in visits(model, columns):
         if points := model.tables.get(index):
-            paths[rows] += _contributions(model, points.terms, columns, rows) + f"start adds {points.start:.6g}; "
+            start = f"start adds {points.start:.6g}"
+            paths[rows] += start + _contributions(model, points.terms, columns, rows, ", {}") + "; "
         if node := model.branches.get(index):
             split = node.split
             step = _sum(model, split, columns, rows) if split.kind == "linear" else _test(model, split, columns, rows)
@@ -36,7 +37,8 @@ def explain_inputs(model: Model, inputs: Floats) -> list[str]:
 def _conclusions(found: Evaluation) -> Texts:
     model = found.model
     if not model.classes:
-        return _spelled(found.scores, "so {:.7g}".format)
+        scaled = f"the sum times {model.output.scale!r}, plus {model.output.offset!r}, is " * model.quantized
+        return f"so {scaled}" + _spelled(found.scores, "{:.7g}".format)
     decided = _spelled(found.labels, lambda label: f"so {visible(model.classes[label])}")
     if model.scored:
         return _spelled(found.totals, lambda value: f"{_compared(value, model.output.cut)}, ") + decided
@@ -70,12 +72,15 @@ def _test(model: Model, split: Threshold | Category | Missing, columns: Floats, 
     return _values(model.features[split.feature], x) + np.array(sides, object)[answers]
 
 
-def _contributions(model: Model, terms: list[Term], columns: Floats, rows: Ints) -> Texts:
+def _contributions(model: Model, terms: list[Term], columns: Floats, rows: Ints, form: str) -> Texts:
+    """`form` puts the comma before or after each."""
     text: Texts = ""
+    before, after = form.split("{}")
     for term in terms:
         contributions = term.weight * operand(term, model.features, columns, rows) + 0  # which turns -0 into 0
-        text += _values(model.features[term.feature], columns[term.feature][rows], imputed=not term.missing)
-        text += _spelled(contributions, " adds {:.6g}, ".format)
+        text += before + _values(model.features[term.feature], columns[term.feature][rows], imputed=not term.missing)
+        as_term = "" if term.operand == Operand(term.feature) else f" in {wording.operand(model, term)}"
+        text += as_term + _spelled(contributions, " adds {:.6g}".format) + after
     return text
 
 
@@ -87,4 +92,4 @@ def _compared(value: float, threshold: float) -> str:
 def _sum(model: Model, split: Linear, columns: Floats, rows: Ints) -> Texts:
     sums = total(split.terms, model.features, columns, rows)
     verdicts = _spelled(sums, lambda value: _compared(value, split.threshold))
-    return _contributions(model, split.terms, columns, rows) + verdicts
+    return _contributions(model, split.terms, columns, rows, "{}, ") + verdicts

@@ -3,7 +3,6 @@
 import numpy as np
 
 from treeforge.data.arrays import Floats
-from treeforge.objectives.classes import Classes
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Branch, Leaf
@@ -43,7 +42,7 @@ def document_nodes(root: Node) -> list[Branch | Leaf]:
     for node in position:
         counts = np.bincount(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes)
         if node.split is None:
-            label = Classes().decision(values[node])
+            label = root.objective.decision(values[node])
             nodes.append(Leaf(label=label, probabilities=values[node].tolist(), counts=counts.round(6).tolist()))
         else:
             yes, no = (position[child] for child in node.children)

@@ -21,11 +21,14 @@ UNSEEN = "(a value unseen in training)"
 
 
 def probe_inputs(model: Model, marked: bool = True) -> Floats:
-    """[features, rows], as `evaluate` takes them. `marked` adds the numbers that mean missing."""
+    """[features, rows], as `evaluate` takes them. `marked` says whether to have numbers that mean missing."""
     with np.errstate(all="ignore"):
         columns = np.hstack(list(_probe_values(model)))
         columns = _decoded(model, columns) if model.quantized else columns
-        columns = np.hstack([columns, *(_marked(model, columns) if marked else ())])
+        if marked:
+            columns = np.hstack([columns, *_marked(model, columns)])
+        for column, feature in zip(columns, () if marked else model.features, strict=False):
+            column[np.isin(column, feature.reading.missing_values)] = np.nan
         return _as_doubles(model, columns) if model.takes_doubles else columns
 
 

@@ -49,6 +49,7 @@ class Verdict:
     differing: int
     example: Difference | None
     other_hash: str | None  # the hash that the artifact names, where that is not the model's
+    outdated: bool = False  # it was exported before the model was migrated
 
     def __bool__(self) -> bool:
         return not self.differing and not self.other_hash
@@ -80,7 +81,7 @@ def verify_inputs(model: Model, path: Path, given: list[Floats], cc: str, cflags
     expected = expected_answers(evaluation)
     differs = differences(model, expected, found, in_integers=model.quantized and target == "c")
     example = _example(model, inputs, cells, differs, expected, found) if differs.any() else None
-    return Verdict(len(differs), len(np.unique(evaluation.leaves)), int(differs.sum()), example, other)
+    return Verdict(len(differs), len(np.unique(evaluation.leaves)), int(differs.sum()), example, other, former)
 
 
 def _with_given(model: Model, probes: Floats, given: list[Floats]) -> Floats:
