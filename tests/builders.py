@@ -101,7 +101,9 @@ def random_feature(rng, i, name, kinds, words):
             return CategoricalFeature(name=name, levels=words, reading=Reading(aliases={"Other way": words[0]}))
         return CategoricalFeature(name=name, levels=["False", "True"], reading=Reading(boolean=True))
     origin = float(rng.choice([0, 1_700_000_000, -20_240_313.5])) if "origin" in kinds else 0.0
-    marks = [origin + mark for mark in (-999.0, 0.1, 0.0)[: rng.integers(4)]] if "reading" in kinds else []
+    marks = (
+        [origin + mark for mark in (-999.0, 0.1, 0.0, 1e308, -1e308)[: rng.integers(6)]] if "reading" in kinds else []
+    )
     reading = Reading(origin=origin, missing_numbers=marks)
     return numeric(name, fill=rng.normal()).model_copy(update={"reading": reading})
 
@@ -161,9 +163,11 @@ def slow_value(model, feature, cell):
     """What the tree sees of a cell; None is missing."""
     reading = feature.reading
     if feature.kind == "categorical":
-        cell = reading.aliases.get(cell, cell)
-        if reading.boolean:
-            cell = {"true": "True", "1": "True", "false": "False", "0": "False"}.get(str(cell).lower())
+        cases = {
+            form(level): level for level in feature.levels for form in (str.lower, str.upper, str.capitalize, str.title)
+        }
+        cases |= {"1": "True", "0": "False"} if reading.boolean else {}
+        cell = cell if cell in feature.levels else reading.aliases.get(cell, cases.get(cell))
         return cell if cell in feature.levels else None
 
     def narrowed(number):

@@ -10,6 +10,7 @@ from treeforge.files import load, save
 from treeforge.version import __version__
 from treeforge_exporters import export
 from treeforge_schemas import Model, TreeforgeError
+from treeforge_schemas.errors import TreeforgeWarning
 
 if TYPE_CHECKING:
     from treeforge.conversion import from_sklearn
@@ -55,6 +56,7 @@ __all__ = [
     "Monitor",
     "OC1DEClassifier",
     "TreeforgeError",
+    "TreeforgeWarning",
     "__version__",
     "apply",
     "compare",

@@ -106,6 +106,7 @@ def notes(model: Model) -> list[str]:
         f"{visible(f.name)} {visible(alias)} is {visible(level)}"
         for f in used
         for alias, level in f.reading.aliases.items()
+        if alias.strip() != level
     ]
     fills = [f"{title(f)} = {value(f, f.fill)}" for f in numbers]
     codes = [

@@ -1,8 +1,18 @@
-"""The one exception that bad input raises, and the wording that its messages share."""
+"""The one exception that bad input raises, the one warning, and the wording that their messages share."""
+
+import warnings
 
 
 class TreeforgeError(ValueError):
     """Bad input. The message names the place, the cause and the remedy."""
+
+
+class TreeforgeWarning(UserWarning):
+    """What the command line prints as a notice."""
+
+
+def warn(notice: str) -> None:
+    warnings.warn(notice, TreeforgeWarning, stacklevel=2)
 
 
 def visible(text: object) -> str:

@@ -1,6 +1,8 @@
 """The columns that a model reads, and how each was read in training."""
 
 import math
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -10,7 +12,8 @@ from pydantic import Field, model_validator
 from treeforge_schemas.float32 import to_float32
 from treeforge_schemas.parts import Double, Float32, Index, Levels, Name, Part, omitted
 
-BOOLEAN_SPELLINGS = {"true": ("True", "true", "TRUE", "1"), "false": ("False", "false", "FALSE", "0")}
+MISSING_MARKS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+BOOLEAN_DIGITS = {"true": "1", "false": "0"}
 INDICATOR_SPREAD = 0.5  # the standard deviation of a 0/1 column that is evenly split
 
 
@@ -18,16 +21,16 @@ class Reading(Part):
     """How a column's cells become values.
 
     The reader of files needs `position` (in a file without a header, from 0), `missing_marks` (further texts that mean
-    missing), and for numbers the `decimal` mark and the `unit` beside them, which may be a currency or percent sign.
+    missing), and for numbers the `decimal` mark and the `unit` beside them, which may be a currency or percent sign. A
+    migrated model's decimal mark is unknown.
 
     Every export obeys the rest. A number's value is `float32(x - origin)`, unless that is the value of one of
-    `missing_numbers`. `aliases` maps other spellings to their levels, and a `boolean` column also takes the usual
-    spellings of true and false.
+    `missing_numbers`. `aliases` maps other spellings to their levels, and a `boolean` column also takes 1 and 0.
     """
 
     position: Index | None = None
     missing_marks: list[str] = omitted([])
-    decimal: Literal[".", ","] | None = None
+    decimal: Literal[".", ",", "unknown"] = omitted(".")
     unit: Name | None = None
     origin: Double = omitted(0.0)
     missing_numbers: list[Double] = omitted([])
@@ -36,11 +39,23 @@ class Reading(Part):
 
     @property
     def missing_values(self) -> list[float]:
-        """The missing numbers as the float32 values that they become."""
+        """The missing numbers as the float32 values that they become, which may be infinite."""
         return sorted({to_float32(number - self.origin) for number in self.missing_numbers})
 
 
 PLAIN = Reading.model_construct()
+
+
+def other_cases(levels: Sequence[str], marks: Collection[str]) -> dict[str, str]:
+    """Each level under its lower, upper and title case, unless that could as well mean another level, or missing."""
+    alike = Counter(level.casefold() for level in levels)
+    return {
+        text: level
+        for level in levels
+        if len(level) > 1 and alike[level.casefold()] == 1
+        for text in (level.lower(), level.upper(), level.capitalize(), level.title())
+        if text != level and text.casefold() == level.casefold() and text not in (*MISSING_MARKS, *marks)
+    }
 
 
 class NumericFeature(Part):
@@ -69,35 +84,35 @@ class NumericFeature(Part):
     def _check(self) -> Self:
         if self.reading.aliases or self.reading.boolean:
             raise ValueError("a column of numbers has no spellings")
-        if not all(map(math.isfinite, self.reading.missing_values)):
-            raise ValueError("a number that means missing is too large for float32")
         return self
 
 
 class CategoricalFeature(Part):
-    """A column of categories. A level's code is its position in `levels`. Any other value is missing."""
+    """A column of categories. A level's code is its position in `levels`. Any other value is missing.
+
+    `rare_share` is the share of training rows whose level was too rare to be stored.
+    """
 
     kind: Literal["categorical"] = "categorical"
     name: Name
     levels: Levels
+    rare_share: Annotated[Double, Field(ge=0, le=1)] = omitted(0.0)
     reading: Reading = omitted(PLAIN)
 
     @cached_property
     def spellings(self) -> dict[str, int]:
         """The code of every text that names a level."""
         codes = {level: code for code, level in enumerate(self.levels)}
-        codes |= {alias: codes[level] for alias, level in self.reading.aliases.items()}
-        for code, level in enumerate(self.levels if self.reading.boolean else ()):
-            for text in BOOLEAN_SPELLINGS[level.lower()]:
-                codes.setdefault(text, code)
-        return codes
+        digits = {BOOLEAN_DIGITS[level.lower()]: level for level in self.levels if self.reading.boolean}
+        others = other_cases(self.levels, self.reading.missing_marks) | digits | self.reading.aliases
+        return codes | {text: codes[level] for text, level in others.items()}
 
     @cached_property
     def codes(self) -> dict[str | float, int]:
         """The code of each spelling, and of the number or boolean that it spells."""
         codes: dict[str | float, int] = dict(self.spellings.items())
-        for text, code in self.spellings.items():
-            if text.lower() in BOOLEAN_SPELLINGS:
+        for text, code in sorted(self.spellings.items(), key=lambda entry: len(entry[0])):  # so 7 is not 007
+            if text.lower() in BOOLEAN_DIGITS:
                 codes.setdefault(text.lower() == "true", code)
             with suppress(ValueError):
                 if math.isfinite(number := float(text)) and "_" not in text:
@@ -107,11 +122,11 @@ class CategoricalFeature(Part):
     @model_validator(mode="after")
     def _check(self) -> Self:
         reading, levels = self.reading, set(self.levels)
-        if reading.origin or reading.missing_numbers or reading.decimal or reading.unit:
+        if reading.origin or reading.missing_numbers or reading.decimal != "." or reading.unit:
             raise ValueError("a column of categories is not read as numbers")
         if levels & reading.aliases.keys() or not levels >= set(reading.aliases.values()):
             raise ValueError("an alias must lead to a level, and not be one")
-        if reading.boolean and not {level.lower() for level in levels} <= BOOLEAN_SPELLINGS.keys():
+        if reading.boolean and not {level.lower() for level in levels} <= BOOLEAN_DIGITS.keys():
             raise ValueError("a boolean column has no levels but true and false")
         return self
 

@@ -1,5 +1,6 @@
 """Documents of older format versions, rewritten as the next version. Each step works on plain JSON values."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -36,9 +37,18 @@ def from_version_1(old: Json) -> Json:
     training = dict(old["training"])
     marks, units = training.pop("missing_marks"), training.pop("units")
 
+    numbered = {
+        name: re.fullmatch(r"column_([1-9]\d*)", name)
+        for name in [old["target"], *(f["name"] for f in old["features"])]
+    }
+    positions = {name: int(match[1]) - 1 for name, match in numbered.items() if match and all(numbered.values())}
+
+    def reading(name: str) -> Json:
+        return {"position": positions.get(name), "missing_marks": marks}
+
     def feature(one: Json) -> Json:
-        numeric = {"unit": units.get(one["name"]), "missing_numbers": numbers_among(marks)}
-        return one | {"reading": {"missing_marks": marks} | (numeric if one["kind"] == "numeric" else {})}
+        numeric = {"decimal": "unknown", "unit": units.get(one["name"]), "missing_numbers": _numbers_among(marks)}
+        return one | {"reading": reading(one["name"]) | (numeric if one["kind"] == "numeric" else {})}
 
     def node(one: Json) -> Json:
         if one["kind"] != "leaf":
@@ -49,14 +59,15 @@ def from_version_1(old: Json) -> Json:
     return old | {
         "version": 2,
         "output": {"kind": "probabilities"},
-        "target_reading": {"missing_marks": marks},
+        "target_reading": reading(old["target"]),
+        "headerless_columns": max(positions.values()) + 1 if positions else None,
         "features": [feature(one) for one in old["features"]],
         "nodes": [node(one) for one in old["nodes"]],
         "training": training,
     }
 
 
-def numbers_among(marks: list[str]) -> list[float]:
+def _numbers_among(marks: list[str]) -> list[float]:
     numbers = []
     for mark in marks:
         with suppress(ValueError):

@@ -35,6 +35,7 @@ class Training(Part):
 class Model(Part):
     """A decision tree with everything needed to run, explain and export it. The first node is the root.
 
+    `headerless_columns` is the width of a training file that had no header.
     `former_hash` is the hash that a model had in the older format from which it was migrated.
     """
 
@@ -45,6 +46,7 @@ class Model(Part):
     output: Output
     target: Name
     target_reading: Reading = omitted(PLAIN)
+    headerless_columns: Index | None = None
     classes: Annotated[
         list[Name] | list[Int64] | list[bool], Field(max_length=limits.CLASSES), AfterValidator(distinct)
     ]

@@ -1,11 +1,10 @@
 """The numeric contract: a row's values, its sums, and which way it goes. Every export must agree with this module."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Ints, Mask
+from treeforge.data.arrays import Floats, Ints, Mask, narrow
 from treeforge_schemas import (
     CategoricalFeature,
     Category,
@@ -13,23 +12,11 @@ from treeforge_schemas import (
     Missing,
     Model,
     NumericFeature,
-    Reading,
     Split,
     Term,
     Threshold,
     int16,
 )
-
-
-def input_type(model: Model) -> type[np.floating[Any]]:
-    return np.float64 if model.takes_doubles else np.float32
-
-
-def narrow(inputs: Floats, reading: Reading) -> Floats:
-    """Numbers as float32, counted from their origin, with NaN for those that mean missing."""
-    with np.errstate(over="ignore"):  # what is too large becomes infinite
-        x = np.asarray(inputs.astype(float) - reading.origin if reading.origin else inputs, np.float32)
-    return np.where(np.isin(x, reading.missing_values), np.nan, x) if reading.missing_numbers else x
 
 
 def code(feature: NumericFeature, x: Floats) -> Floats:

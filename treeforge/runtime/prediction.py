@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treeforge.data.arrays import Floats, Ints
-from treeforge.runtime.contract import input_type
+from treeforge.data.arrays import Floats, Ints, input_type
 from treeforge.runtime.evaluator import evaluate
 from treeforge_schemas import Model
 

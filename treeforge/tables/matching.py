@@ -12,7 +12,7 @@ from treeforge.tables import numbers
 from treeforge.tables.categories import Categories, read_categories, typed_labels
 from treeforge.tables.table import Table, folded
 from treeforge_schemas import CategoricalFeature, Model, TreeforgeError, counted
-from treeforge_schemas.migration import numbers_among
+from treeforge_schemas.migration import _numbers_among as numbers_among
 
 
 def align(table: Table, model: Model) -> None:

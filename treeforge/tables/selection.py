@@ -14,7 +14,7 @@ from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, read_labels
 from treeforge.tables.table import Table
 from treeforge_schemas import Reading, TreeforgeError, counted, quoted
-from treeforge_schemas.migration import numbers_among
+from treeforge_schemas.migration import _numbers_among as numbers_among
 
 
 @dataclass(frozen=True)

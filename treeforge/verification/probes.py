@@ -32,14 +32,14 @@ def probe_inputs(model: Model, marked: bool = True) -> Floats:
         return _as_doubles(model, columns) if model.takes_doubles else columns
 
 
-def cells_of(model: Model, inputs: Floats) -> Cells:
+def cells_of(model: Model, inputs: Floats, respelled: bool = True) -> Cells:
     """The inputs as an application holds them. Rows take turns at a level's spellings, and at missing and unseen."""
     cells = []
     for feature, column in zip(model.features, inputs, strict=True):
         if isinstance(feature, CategoricalFeature):
             texts: list[list[str | None]] = [*([] for _ in feature.levels), [None, UNSEEN]]
             for text, code in feature.spellings.items():
-                texts[code].append(text)
+                texts[code] += [text] * (respelled or text == feature.levels[code])
             choices = (texts[code] for code in np.nan_to_num(column, nan=-1).astype(int))
             cells.append(np.array([options[row % len(options)] for row, options in enumerate(choices)], object))
         else:

@@ -69,7 +69,10 @@ def verify_inputs(model: Model, path: Path, given: list[Floats], cc: str, cflags
     other = None if named_hash in (digest(model), model.former_hash) else named_hash
     former = model.former_hash is not None and named_hash == model.former_hash
     inputs = _with_given(model, probe_inputs(model, marked=not former), given)
-    cells, options = cells_of(model, inputs), {"cc": cc, "cflags": cflags} if target == "c" else {}
+    cells, options = (
+        cells_of(model, inputs, respelled=not former),
+        {"cc": cc, "cflags": cflags} if target == "c" else {},
+    )
     try:
         run = import_module(f"treeforge.verification.runners.{target}").run
         found = run(model, path, cells, with_leaf=named_hash == digest(model), **options)

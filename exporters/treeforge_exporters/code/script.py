@@ -1,5 +1,6 @@
 """The module that the Python and JavaScript targets both write."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar
@@ -64,6 +65,8 @@ class Script(Syntax):
 
     def literal(self, value: float) -> str:
         """A float32 is written as the short decimal that the rules show, and rounded when the module runs."""
+        if math.isinf(value):
+            return f"f32({math.copysign(1e308, value)!r})"
         text = decimal(value)
         return f"f32({text})" if float(text) != value == to_float32(value) else repr(float(value))
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from treeforge.data.arrays import Floats
-from treeforge.runtime.contract import input_type
+from treeforge.data.arrays import Floats, input_type
 from treeforge.verification.runners.common import Answers, Cells, Mismatch, execute
 from treeforge_exporters.code.c import header_for
 from treeforge_schemas import CategoricalFeature, Model, int16, limits

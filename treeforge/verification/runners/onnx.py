@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from treeforge.runtime.contract import input_type
+from treeforge.data.arrays import input_type
 from treeforge.verification.runners.common import Answers, Cells, answers_of, running
 from treeforge_exporters.onnx.inputs import LEAF, SCORE, input_names, is_packed
 from treeforge_schemas import Model, TreeforgeError
