@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from treeforge_schemas.float32 import to_float32
+
 Json = dict[str, Any]
 
 WHOLE_FLOAT32 = 2**24  # past it, a real value can round to the same float32 as a mark
