@@ -240,3 +240,13 @@ def mixed(seed, rows=240):
     y[x[:, 3] == 2] = 2
     x[rng.random(rows) < 0.1, 2] = np.nan
     return dataset(x, y, [None, None, None, ["a", "b", "c", "d"]])
+
+
+def small_chunks(monkeypatch):
+    """Make the reader take a few rows at a time."""
+    from treeforge.tables import delimited, formats
+
+    monkeypatch.setattr(delimited, "LEAST_HEAD_LINES", 18)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 0)
+    monkeypatch.setattr(delimited, "CHUNK", 90)
+    monkeypatch.setattr(formats, "PARQUET_ROWS", 7)

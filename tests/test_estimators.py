@@ -25,6 +25,12 @@ QUICK = [
     GPTreeClassifier(generations=40, population_size=30, max_leaves=8),
 ]
 
+# scikit-learn declares the same for its own forests.
+EXPECTED_FAILURES = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "Only the ratios of weights matter; counts repeat rows."
+    for kind in ("dense", "sparse")
+}
+
 
 @pytest.fixture(scope="module")
 def penguins():
@@ -35,7 +41,7 @@ def penguins():
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("estimator", QUICK, ids=lambda estimator: estimator.method)
 def test_scikit_learn_checks(estimator):
-    results = check_estimator(estimator, on_fail=None)
+    results = check_estimator(estimator, on_fail=None, expected_failed_checks=EXPECTED_FAILURES)
     assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
     assert sum(result["status"] == "passed" for result in results) > 50
 

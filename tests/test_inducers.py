@@ -1,5 +1,7 @@
 """What every method promises."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -79,12 +81,18 @@ def test_without_caps_forge_exceeds_them_on_large_data():
     assert max(len(mentions(split)) for split in model.splits) > 2
 
 
-def test_weights_count_as_repeats(fit):
+def test_counts_are_repeats(fit):
     data = noisy()
     repeats = np.random.default_rng(0).integers(3, size=240)
     repeated = data.take(np.repeat(np.arange(240), repeats))
-    data.weights[:] = repeats
-    assert fit(data).nodes == fit(repeated).nodes
+    assert fit(replace(data, counts=repeats.astype(float))) == fit(repeated)
+
+
+def test_only_the_ratios_of_weights_matter(fit):
+    data, weights = noisy(), np.random.default_rng(0).integers(1, 4, 240)
+    assert fit(replace(data, weights=data.weights * 10)) == fit(data)
+    assert len({dumps(fit(replace(data, weights=weights * factor))) for factor in (1.0, 0.1, 7e12)}) == 1
+    assert fit(replace(data, weights=weights * 1.0)) != fit(data)
 
 
 def test_class_weights_shift_predictions(fit):
@@ -93,6 +101,9 @@ def test_class_weights_shift_predictions(fit):
     x = rng.normal(size=(400, 2)).round() + y[:, None]
     plain, balanced = (treeforge.predict(fit(dataset(x, y), class_weight=w), x) for w in (None, "balanced"))
     assert balanced[y].mean() > plain[y].mean() + 0.2
+    assert treeforge.predict_proba(fit(dataset(x, y), class_weight="balanced"), x)[:, 1].mean() == pytest.approx(
+        y.mean(), abs=0.01
+    )
 
 
 def test_learns_where_missing_values_go(fit):

@@ -11,9 +11,10 @@ import pandas as pd
 import pytest
 
 import treeforge
-from builders import branch, leaf, model_of, numeric
-from treeforge.tables import delimited
+from builders import branch, leaf, model_of, numeric, small_chunks
 from treeforge_schemas import CategoricalFeature, Category, Threshold, limits
+
+pytestmark = pytest.mark.filterwarnings("ignore::treeforge.TreeforgeWarning")
 
 HEADER = ["price", "change", "colour", "kind"]
 ROWS = [
@@ -76,6 +77,18 @@ FORMS = {
     "trailing column": text().replace("\n", ",\n"),
     "units": text([[f"{price} EUR", *rest] for price, *rest in ROWS]),
     "a slip of case": text(changed(3, 2, "RED")),
+    "plus signs": text(cell=lambda v: f"+{v}" if v[:1].isdigit() else v),
+    "carriage returns": text().replace("\n", "\r"),
+    "padded quotes": text(cell=' "{}" '.format),
+    "row names": text([], cell='"{}"'.format) + text([[f'"{i * 7 % 40}"', *row] for i, row in enumerate(ROWS)], None),
+    "comments": "# made on Monday, by hand, in May, at last\n#second\n" + text().replace("b\n", "b\n# checked\n", 3),
+    "header in a comment": "# " + text(),
+    "units row": text([["EUR", "%", "", ""], *ROWS]),
+    "numbered columns": "1,2,3,4\n" + text(),
+    "titles between": "North,,,\n" + text(ROWS[:25]) + "\nSouth,,,\n" + text(ROWS[25:]),
+    "totals": text([*ROWS[:20], ["Subtotal", "3", "", ""], *ROWS[20:], ["Total", "1.5", "", "40"]]),
+    "footnote": text() + "\nSource: our own count, May\n",
+    "blanks, then a tab": "".join(f'{p}   {c or "?"}\t"{colour}"\t{k}\n' for p, c, colour, k in ROWS),
     "no last newline": text().rstrip(),
     **{f"missing as {mark}": text(cell=lambda v, mark=mark: v or mark) for mark in ("?", "NA", "N/A")},
 }
@@ -85,9 +98,8 @@ FORMS = {
 @pytest.mark.parametrize("chunked", [False, True])
 def test_forms_of_text(tmp_path, monkeypatch, form, chunked):
     if chunked:
-        monkeypatch.setattr(delimited, "HEAD", 400)
-        monkeypatch.setattr(delimited, "CHUNK", 90)
-    assert_clean(read(tmp_path, FORMS[form]))
+        small_chunks(monkeypatch)
+    assert_clean(read(tmp_path, FORMS[form]), named=form != "blanks, then a tab")
 
 
 def test_other_sources(tmp_path, monkeypatch):
@@ -186,12 +198,11 @@ def test_predict_takes_the_training_unit_only(cli):
     cli("train", "a.csv", "--drop", "colour", "--drop", "change")
     assert len(cli("predict", "model.json", "a.csv").stdout.split()) == 41
     Path("b.csv").write_text("price\n1200 USD\n")
-    assert '"1200 USD" is not a number' in cli("predict", "model.json", "b.csv", status=2).stderr
+    assert '"1200 USD" is in USD, but the column is in EUR' in cli("predict", "model.json", "b.csv", status=2).stderr
 
 
 def test_predict_streams(predict, monkeypatch):
-    monkeypatch.setattr(delimited, "HEAD", 50)
-    monkeypatch.setattr(delimited, "CHUNK", 50)
+    small_chunks(monkeypatch)
     assert predict("code,size\n" + "007,0\n7,0.5\n7,3\n" * 30).stdout.split()[1:] == ["'=spy()", "small", "large"] * 30
 
 

@@ -21,10 +21,14 @@ from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.runtime.prediction import inputs_of
 from treeforge.tables import frames
+from treeforge.tables.selection import Roles
 from treeforge.training import train
 from treeforge_exporters import export
 from treeforge_exporters.report import importance
 from treeforge_schemas import Model, TreeforgeError
+
+# Parameters of every estimator. The last three are the reading options of the same names.
+SHARED = {"class_weight": None, "random_state": 0, "keep": None, "categorical": None, "missing": None}
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -39,7 +43,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if method is None:
             return
         fields = INDUCERS[method].options.model_fields
-        defaults = {name: field.default for name, field in fields.items()} | {"class_weight": None, "random_state": 0}
+        defaults = {name: field.default for name, field in fields.items()} | SHARED
         keywords = [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY, default=v) for k, v in defaults.items()]
         signature = inspect.Signature([inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY), *keywords])
 
@@ -57,22 +61,27 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if not hasattr(X, "columns"):
+            X = frames.unmasked(X)
             listed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"  # which turns None and NaN to text
             X = check_array(np.asarray(X, object) if listed else X, dtype=None, ensure_all_finite=False, input_name="X")
         validate_data(self, X, skip_check_array=True, reset=reset)
         return X
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, counts: Any = None) -> Self:
+        """Only the ratios of `sample_weight` matter. `counts` says how many rows each one stands for."""
         if y is None:
             raise TreeforgeError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, name, y = self._checked(X, reset=True), getattr(y, "name", None), column_or_1d(y, warn=True)
+        X, name, declared = self._checked(X, reset=True), getattr(y, "name", None), frames.is_categorical(y)
+        y = column_or_1d(frames.unmasked(y), warn=True)
         check_consistent_length(X, y)
-        classes, labels = frames.to_labels(y)
+        classes, labels = frames.to_labels(y, declared or counts is not None)
         with warnings.catch_warnings(action="ignore"):  # about every label's being different, as they are here
             check_classification_targets(classes.tolist() if y.dtype == object else classes)
-        data = frames.to_dataset(X, classes, labels, sample_weight, name)
-        self.classes_ = classes
         options, monitor = self.get_params(), Monitor()
+        keep, categorical, missing = (frames.texts(options.pop(name)) for name in ("keep", "categorical", "missing"))
+        roles = Roles(keep=keep, categorical=categorical)
+        data = frames.to_dataset(X, classes, labels, sample_weight, counts, name, roles, missing)
+        self.classes_ = classes
         state = options.pop("random_state")
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
         if isinstance(weights := options["class_weight"], dict):

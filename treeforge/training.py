@@ -17,8 +17,9 @@ from treeforge.objectives.classes import Classes
 from treeforge.tables import as_dataset
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.finishing import document_nodes, finish
+from treeforge.trees.privacy import minimised
 from treeforge.version import __version__
-from treeforge_schemas import Model, Training, TreeforgeError, quoted
+from treeforge_schemas import Feature, Model, Reading, Training, TreeforgeError, quoted
 from treeforge_schemas.features import PLAIN
 
 _libraries = cache(ThreadpoolController)
@@ -37,6 +38,13 @@ def options_for(method: str, given: dict[str, Any]) -> Options:
         if first["type"] == "extra_forbidden":
             raise TreeforgeError(f"The method {method} has no option {option}.") from None
         raise TreeforgeError(f"The option {option} cannot be {first['input']!r}. {first['msg']}.") from None
+
+
+def _with_reading(feature: Feature, reading: Reading) -> Feature:
+    """These rows may lack some of the levels that the whole file has, and then need no aliases for them."""
+    levels = set(getattr(feature, "levels", ()))
+    aliases = {alias: level for alias, level in reading.aliases.items() if level in levels}
+    return feature.model_copy(update={"reading": reading.model_copy(update={"aliases": aliases})})
 
 
 def train(
@@ -71,9 +79,10 @@ def train(
         method=method,
         options=recorded,
         seed=seed,
-        rows=len(data.labels),
+        rows=len(data.labels) if data.counts is None else int(data.counts.sum()),
         data_hash=sample.digest,
         treeforge_version=__version__,
     )
-    features = [one.model_copy(update={"reading": data.readings.get(one.name, PLAIN)}) for one in sample.features]
-    return Model.of(data.target, data.classes, features, nodes, training, target_reading=data.target_reading)
+    features = [_with_reading(one, data.readings.get(one.name, PLAIN)) for one in sample.features]
+    file = {"target_reading": data.target_reading, "headerless_columns": data.headerless_columns}
+    return minimised(Model.of(data.target, data.classes, features, nodes, training, None, **file), sample)

@@ -6,6 +6,7 @@ from array import array
 
 LARGEST = (2 - 2.0**-23) * 2.0**127
 SMALLEST_NORMAL = 2.0**-126
+WHOLE_FLOAT32 = 2**24  # past it, float32 skips whole numbers
 
 
 def to_float32(value: float) -> float:

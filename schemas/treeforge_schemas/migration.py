@@ -4,11 +4,9 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from treeforge_schemas.float32 import to_float32
+from treeforge_schemas.float32 import WHOLE_FLOAT32, to_float32
 
 Json = dict[str, Any]
-
-WHOLE_FLOAT32 = 2**24  # past it, a real value can round to the same float32 as a mark
 
 # Every object of version 1 had its keys in this order.
 KEY_ORDER = """
@@ -70,6 +68,7 @@ def from_version_1(old: Json) -> Json:
 
 
 def _numbers_among(marks: list[str]) -> list[float]:
+    """A larger mark could share its float32 with a real value, so it stays with the reader alone."""
     numbers = []
     for mark in marks:
         with suppress(ValueError):

@@ -141,6 +141,12 @@ class Model(Part):
         marked = any(self.features[i].reading.missing_numbers for i in self.used_features)
         return marked or self.takes_doubles or self.quantized
 
+    @cached_property
+    def takes_plain_numbers(self) -> bool:
+        """Whether an array of numbers needs no reader: the tree reads no category, missing mark or percentage."""
+        used = [self.features[i] for i in self.used_features]
+        return all(f.kind == "numeric" and not f.reading.missing_marks and f.reading.unit != "%" for f in used)
+
     @property
     def quantized(self) -> bool:
         return self.inputs == "int16"

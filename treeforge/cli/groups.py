@@ -40,7 +40,8 @@ FORMAT: Group = {
     "delimiter": (str, typer.Option(callback=_delimiter, help="What separates cells, if it is found wrongly.")),
     "decimal": (Literal[".", ","], typer.Option(help="The decimal mark, where the file does not settle it.")),
     "header": (bool, typer.Option("--header/--no-header", help="Whether a row names the columns.")),
-    "sheet": (str, typer.Option(help="The workbook's sheet; by default the largest.")),
+    "header_row": (int, typer.Option(min=1, metavar="N", help="The line or row that names the columns.")),
+    "sheet": (str, typer.Option(help="The workbook's sheet; by default the largest visible one.")),
     "missing": (list[str], typer.Option(help="Another cell text that means missing. Repeatable.")),
     "not_missing": (list[str], typer.Option(help="A text, such as NA, that is a real value. Repeatable.")),
 }
@@ -50,7 +51,8 @@ ROLES: Group = {
     "drop": (list[str], typer.Option(metavar="COL", help="Leave a column out. Repeatable.")),
     "keep": (list[str], typer.Option(metavar="COL", help="Keep a column that would be left out. Repeatable.")),
     "categorical": (list[str], typer.Option(metavar="COL", help="Read a column as categories. Repeatable.")),
-    "weights": (str, typer.Option(metavar="COL", help="A column of row weights.")),
+    "weights": (str, typer.Option(metavar="COL", help="A column of row weights, of which only the ratios matter.")),
+    "counts": (str, typer.Option(metavar="COL", help="A column that says how many rows each one stands for.")),
     "label_case": (Literal["keep", "merge"], typer.Option(help="What to do with labels that differ only in case.")),
 }
 

@@ -2,6 +2,7 @@ from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import typer
 
 from treeforge.cli.groups import FORMAT, DataPath, Given, with_groups
@@ -11,7 +12,7 @@ from treeforge.files import load
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.runtime.explanation import explain_inputs
 from treeforge.tables import writing
-from treeforge.tables.numbers import as_text
+from treeforge.tables.cells import as_text
 from treeforge.tables.table import Column
 from treeforge_schemas.float32 import decimal
 
@@ -20,12 +21,12 @@ def answers(found: Evaluation, proba: bool) -> list[Column]:
     """Finished cells: each row's prediction and, if asked for, its probabilities."""
     model = found.model
     if not model.classes and not proba:
-        return [as_text(pa.array(found.scores)).fill_null("")]
+        return [as_text(pa.chunked_array([found.scores])).fill_null("")]
     labels = writing.cells([str(label) for label in model.classes]).take(found.labels)
     if not proba:
         return [labels]
     if model.scored:
-        return [labels, *(as_text(pa.array(column)).fill_null("") for column in found.probabilities.T)]
+        return [labels, *(as_text(pa.chunked_array([column])).fill_null("") for column in found.probabilities.T)]
     _, firsts, leaves = np.unique(found.leaves, return_index=True, return_inverse=True)  # spell each leaf's only once
     spelled = [",".join(map(decimal, row)) for row in found.probabilities[firsts].tolist()]
     return [labels, pa.array(spelled, pa.string()).take(leaves)]
@@ -48,8 +49,8 @@ def command(
     header = ["prediction", *(f"probability_{label}" for label in tree.classes if proba), *carried]
     header += ["explanation"] * explain
     with opened(output) as stream:
-        for number, (table, inputs) in enumerate(batches(tree, data, form, carried)):
-            ids = [writing.cells(as_text(table.columns[table.find(name)])) for name in carried]
+        for number, (table, inputs) in enumerate(batches(tree, data, form)):
+            ids = [writing.cells(pc.utf8_trim_whitespace(as_text(table.columns[table.find(name)]))) for name in carried]
             reasons = [writing.cells(explain_inputs(tree, inputs))] if explain else []
             predictions = answers(evaluate(tree, inputs), proba)
             if number == 0:

@@ -1,7 +1,6 @@
 """A file's rows on their way through a model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,21 +10,18 @@ from treeforge.cli.groups import Given
 from treeforge.cli.output import notify
 from treeforge.data.arrays import Floats, Ints, recode
 from treeforge.tables.formats import read_tables
-from treeforge.tables.matching import align, inputs_for, labels_for
+from treeforge.tables.matching import Matcher, expectation, labels_for
 from treeforge.tables.table import Format, Table
 from treeforge_schemas import Model, TreeforgeError, counted, limits, quoted
 
 
-def batches(model: Model, path: Path, form: Given, verbatim: Sequence[str] = ()) -> Iterator[tuple[Table, Floats]]:
-    """Each part of the file, with its inputs as the model reads them. Unseen categories are reported at the end."""
-    names = [feature.name for feature in model.features]
-    text = [model.target, *verbatim, *(feature.name for feature in model.features if feature.kind == "categorical")]
-    unseen: Counter[str] = Counter()
-    for table in read_tables(path, Format(**form), text, [*names, model.target]):
-        align(table, model)
-        yield table, inputs_for(table, model, unseen)
-    for name, count in (+unseen).items():
-        notify(f"Column {quoted(name)}: {counted(count, 'row')} had a category unseen in training, read as missing.")
+def batches(model: Model, path: Path, form: Given) -> Iterator[tuple[Table, Floats]]:
+    """Each part of the file, with its inputs as the model reads them. Notices come at the end."""
+    matcher = Matcher(model)
+    for table in read_tables(path, Format(**form), expectation(model)):
+        yield table, matcher.inputs(table)
+    for notice in matcher.notices():
+        notify(notice)
 
 
 class Labelled(NamedTuple):
@@ -39,7 +35,7 @@ def labelled(
 ) -> Iterator[Labelled]:
     position = {label: i for i, label in enumerate(model.classes)}
     rows = skipped = 0
-    for table, inputs in batches(model, path, form, [target] if target else []):
+    for table, inputs in batches(model, path, form):
         labels = np.full(len(table), -1)
         if needs_labels or target or (model.classes and table.matches(model.target)):
             classes, codes = labels_for(table, model, target)

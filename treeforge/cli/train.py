@@ -74,7 +74,7 @@ def command(
         if estimate:
             model = model.changed(training=model.training.model_copy(update={"cross_validation": estimate[0]}))
         right = evaluate(model, dataset.inputs_for(model)).labels == dataset.labels
-        accuracy = right @ dataset.weights / dataset.weights.sum()
+        accuracy = right @ dataset.row_weights / dataset.row_weights.sum()
         return model, [f"{wording.size(model)}. Training accuracy {accuracy:.1%}.", *(estimate[1:] if estimate else ())]
 
     model, results = running.run("Training", work)

@@ -7,6 +7,7 @@ from treeforge.cli.groups import FORMAT, Given, with_groups
 from treeforge.cli.output import ModelPath, aligned
 from treeforge.cli.rows import batches
 from treeforge.files import load
+from treeforge.tables.matching import Matcher
 from treeforge.verification.verdict import Answer, Difference, verify_inputs
 from treeforge_exporters import wording
 from treeforge_schemas import counted, digest
@@ -45,7 +46,9 @@ def command(
 ) -> None:
     """Check that an exported file answers as the model does. Exits with 1 if it does not."""
     tree = load(model)
-    given = [inputs for _, inputs in batches(tree, data, form)] if data else []
+    given = (
+        [(inputs, Matcher(tree).raw_categories(table)) for table, inputs in batches(tree, data, form)] if data else []
+    )
     verdict = verify_inputs(tree, artifact, given, cc, cflags)
     if verdict.other_hash:
         print(f"{artifact} comes from another model: its hash is {verdict.other_hash}, not {digest(tree)}.")

@@ -28,3 +28,8 @@ def narrow(inputs: Floats, reading: Reading) -> Floats:
     with np.errstate(over="ignore"):  # what is too large becomes infinite
         x = np.asarray(inputs.astype(float) - reading.origin if reading.origin else inputs, np.float32)
     return np.where(np.isin(x, reading.missing_values), np.nan, x) if reading.missing_numbers else x
+
+
+def tally(codes: Ints, weights: Floats | None, size: int = 0) -> Floats:
+    """The weight of the rows that have each code, or their number."""
+    return np.bincount(codes, weights, size).astype(float)

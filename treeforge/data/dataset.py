@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Ints, Mask, recode
+from treeforge.data.arrays import Floats, Ints, Mask, input_type, recode
 from treeforge_schemas import CategoricalFeature, Model, Reading
 from treeforge_schemas.features import PLAIN
 
@@ -16,21 +16,33 @@ class Dataset:
 
     names: list[str]
     levels: list[list[str] | None]  # None for a numeric column
-    columns: Floats  # float32 [features, rows]; a category is its code, and NaN is missing
+    columns: Floats  # float32 [features, rows]; a number counts from its origin, a category is its code, NaN is missing
     target: str
     classes: list[Any]
     labels: Ints
-    weights: Floats
+    weights: Floats  # which say only how rows compare
+    counts: Floats | None = None  # how many rows each one stands for, where that is not one
     readings: dict[str, Reading] = field(default_factory=dict)  # by name; a column without one was read plainly
     target_reading: Reading = PLAIN
+    headerless_columns: int | None = None
+
+    @property
+    def row_weights(self) -> Floats:
+        """What each row weighs in a score."""
+        return self.weights if self.counts is None else self.weights * self.counts
 
     def take(self, rows: Ints | Mask) -> Self:
-        return replace(self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows])
+        counts = None if self.counts is None else self.counts[rows]
+        return replace(
+            self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows], counts=counts
+        )
 
     def inputs_for(self, model: Model) -> Floats:
-        """The columns in the category codes of a model that was trained on some of these rows."""
-        columns = self.columns.copy()
+        """The columns as the inputs of a model that was trained on some of these rows."""
+        columns = self.columns.astype(input_type(model))
         for column, levels, feature in zip(columns, self.levels, model.features, strict=True):
             if isinstance(feature, CategoricalFeature):
-                column[:] = recode(column, [feature.codes.get(level, np.nan) for level in levels or []])
+                column[:] = recode(column, [feature.spellings.get(level, np.nan) for level in levels or []])
+            elif feature.reading.origin:
+                column += feature.reading.origin
         return columns

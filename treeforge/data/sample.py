@@ -1,6 +1,7 @@
 """The sample that inducers search: distinct rows, their weights, and a description of each column."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,12 +12,13 @@ import numpy as np
 from treeforge.data.arrays import Floats, Ints, recode
 from treeforge.data.dataset import Dataset
 from treeforge_schemas import CategoricalFeature, Feature, Label, NumericFeature, TreeforgeError, quoted
-from treeforge_schemas.float32 import shortest
+from treeforge_schemas.float32 import LARGEST, SMALLEST_NORMAL, shortest
 
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 
 SUMMARY_ROWS = 32_768  # medians and spreads are taken from this many rows of a shuffled sample
 TAIL = 0.02  # the share of rows at each end that cannot widen a column's spread
+FILL_SLACK = 0.02  # spreads by which rounding may move a median, so that a model holds no row's own number
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,10 @@ def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
 
 def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
     """Describe the features, merge identical rows and apply weights."""
-    if not data.weights.any():
+    if not data.row_weights.any():
         raise TreeforgeError("Every row weight is zero; at least one must be positive.")
-    if not data.weights.all():
-        data = data.take(data.weights > 0)
+    if not data.row_weights.all():
+        data = data.take(data.row_weights > 0)
     usable = _usable(data.columns)
     rows, multiplicity = _merge(data, usable)
     columns, labels = data.columns.take(rows, axis=1), data.labels[rows]
@@ -96,7 +98,10 @@ def _usable(columns: Floats) -> list[int]:
 
 
 def _merge(data: Dataset, usable: list[int]) -> tuple[Ints, Floats]:
-    """One row for each group of identical ones, in the order of their 64-bit hashes, and each group's weight."""
+    """One row for each group of identical ones, in the order of their 64-bit hashes, and each group's weight.
+
+    The weights add up to the number of rows.
+    """
     keys = data.labels.astype(np.uint64) + np.uint64(1)
     for i in usable:
         keys *= np.uint64(0x9E3779B97F4A7C15)
@@ -106,22 +111,31 @@ def _merge(data: Dataset, usable: list[int]) -> tuple[Ints, Floats]:
     order = np.argsort(keys)
     keys = keys[order]
     starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    # Small whole weights count rows. Any others only say how rows compare, so their scale must not matter.
-    weights = data.weights
-    if weights.min() > 10 or (weights != np.round(weights)).any():
-        weights = weights / weights.mean()
-    return order[starts], np.add.reduceat(weights[order], starts)
+    # Rounding removes the last digits, in which weights that differ only by a factor would still disagree.
+    relative = (data.weights / data.weights.max()).astype(np.float32).clip(min=SMALLEST_NORMAL).astype(float)
+    counts = np.ones(len(relative)) if data.counts is None else data.counts
+    merged = np.add.reduceat((relative * counts)[order], starts)
+    return order[starts], merged * (counts.sum() / merged.sum())
 
 
 def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floats) -> Feature:
     """The feature of a column. Levels that no row has are dropped, and the column is recoded in place."""
     if levels is None:
-        low, high = np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist()
+        low, high = _rounded_outwards(*np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist())
         median, spread = _summary(column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS])
-        return NumericFeature(name=name, min=low, max=high, fill=median, spread=shortest(spread, spread / 1e3) or 1)
+        fill = shortest(median, FILL_SLACK * spread)
+        return NumericFeature(name=name, min=low, max=high, fill=fill, spread=shortest(spread, spread / 1e3) or 1)
     seen = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=len(levels)) > 0
     column[:] = recode(column, np.cumsum(seen) - 1)
     return CategoricalFeature(name=name, levels=[level for level, kept in zip(levels, seen, strict=True) if kept])
+
+
+def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """To a tenth of the range or finer. An extreme is the very value that singles a row out."""
+    if low == high:
+        return low, high
+    unit = 10.0 ** math.floor(math.log10((high - low) / 10))
+    return max(math.floor(low / unit) * unit, -LARGEST), min(math.ceil(high / unit) * unit, LARGEST)
 
 
 def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
@@ -136,7 +150,7 @@ def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
 
 
 def class_weights(data: Dataset, class_weight: ClassWeight) -> Floats:
-    totals = np.bincount(data.labels, data.weights, len(data.classes))
+    totals = np.bincount(data.labels, data.row_weights, len(data.classes))
     if class_weight is None:
         return np.ones(len(totals))
     if class_weight == "balanced":

@@ -55,7 +55,7 @@ def fit(train: Dataset, method: str, options: dict[str, Any], seed: int, class_w
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=MOST_INDICATORS, sparse_output=False)
     encoder = make_column_transformer((numbers, ~categorical), (indicators, categorical))
     x = encoder.fit_transform(train.columns.T.astype(float))
-    weights = train.weights * class_weights(train, class_weight)[train.labels]
+    weights = train.row_weights * class_weights(train, class_weight)[train.labels]
     weighing = {} if np.ptp(weights) == 0 else {"sample_weight": weights / weights.mean()}
     if method == "pruned-cart":
         alphas = estimator.cost_complexity_pruning_path(x, train.labels, **weighing).ccp_alphas.clip(0)

@@ -13,8 +13,10 @@ import numpy as np
 from treeforge.evaluation import contenders
 from treeforge.evaluation.validation import Fit, Plan, cross_validate, summarise
 from treeforge.files import PathLike
-from treeforge.tables import as_dataset, numbers
+from treeforge.tables import as_dataset
+from treeforge.tables.cells import as_text
 from treeforge.tables.formats import read_table
+from treeforge.tables.measures import Survey
 from treeforge.tables.selection import check_names
 from treeforge.tables.table import Format
 from treeforge_schemas import TreeforgeError
@@ -78,16 +80,18 @@ def compare_scores(path: PathLike, lower_is_better: bool = False, **form: Any) -
 
     table = read_table(path, replace(Format(header=True), **form))
     check_names(table)
-    scores = {}
+    scores, survey = {}, Survey(table)
     for i, name in list(enumerate(table.names))[1:]:
-        values = numbers.settle(table, i, numbers.read(table, i))
+        values = survey.values(i)
         if table.unnamed[i] and np.isnan(values).all():
             continue
         scores[name] = values
     if len(scores) < 2 or len(table) < 2:
         raise TreeforgeError(f"{table.source} needs two or more rows, each a data set's name and two or more scores.")
     matrix = np.column_stack(list(scores.values()))
-    kept = ~np.isnan(matrix).all(axis=1) | numbers.as_text(table.columns[0]).fill_null("").to_numpy().astype(bool)
+    kept = ~np.isnan(matrix).all(axis=1) | np.array(
+        [bool((name or "").strip()) for name in as_text(table.columns[0]).to_pylist()]
+    )
     for row, column in np.argwhere(~np.isfinite(matrix) & kept[:, None])[:1].tolist():
         raise table.cell_error(row, table.find(list(scores)[column]), "is not a score. Fill it in, or remove the row.")
     return statistics.across_sets(-matrix[kept] if lower_is_better else matrix[kept], list(scores))

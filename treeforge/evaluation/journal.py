@@ -28,7 +28,7 @@ class Journal:
 
     def __init__(self, folder: PathLike | None, data: Dataset) -> None:
         content = hashlib.sha256(repr((_software(), data.levels, data.classes, data.columns.shape)).encode())
-        for array in (*data.columns, data.labels, data.weights):
+        for array in (*data.columns, data.labels, data.weights, data.row_weights):
             content.update(array.tobytes())
         self.path = Path(folder or user_cache_path("treeforge") / "fits", f"{content.hexdigest()[:32]}.jsonl")
         self.chosen = folder is not None

@@ -22,10 +22,10 @@ class Fitted(NamedTuple):
 
 def score(fitted: Fitted, test: Dataset, seconds: float) -> Scores:
     labels, probabilities = fitted.answer(test)
-    report = metrics.report(metrics.confusion(test.labels, labels, len(test.classes), test.weights), test.classes)
+    report = metrics.report(metrics.confusion(test.labels, labels, len(test.classes), test.row_weights), test.classes)
     loss = None
     if probabilities is not None:
         chances = probabilities[np.arange(len(labels)), test.labels].astype(float).clip(LEAST_CHANCE)
-        loss = float(np.average(-np.log(chances), weights=test.weights))
+        loss = float(np.average(-np.log(chances), weights=test.row_weights))
     values = report["accuracy"], report["macro_f1"], loss, fitted.leaves, fitted.terms, seconds
     return dict(zip(MEASURES, values, strict=True))

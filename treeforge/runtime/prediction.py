@@ -1,5 +1,7 @@
 """Run a model on data in memory: arrays, frames, mappings of columns, or lists of rows."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,22 +10,32 @@ from numpy.typing import NDArray
 from treeforge.data.arrays import Floats, Ints, input_type
 from treeforge.runtime.evaluator import evaluate
 from treeforge_schemas import Model
+from treeforge_schemas.errors import warn
+
+RawCategories = dict[int, NDArray[Any]]  # by feature
 
 
 def inputs_of(model: Model, data: Any, by_position: bool = False) -> Floats:
     """[features, rows], as `evaluate` takes them."""
+    return read_rows(model, data, by_position)[0]
+
+
+def read_rows(model: Model, data: Any, by_position: bool = False) -> tuple[Floats, Callable[[], RawCategories]]:
+    """The inputs, and a function that gives the categories as they were spelled."""
     numbers = type(data) is np.ndarray and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
-    if numbers and all(model.features[i].kind == "numeric" for i in model.used_features):
+    if numbers and model.takes_plain_numbers:
         with np.errstate(over="ignore"):
-            return np.asarray(data, input_type(model)).T
+            return np.asarray(data, input_type(model)).T, dict
 
     from treeforge.tables import frames, matching
 
-    table = frames.to_table(data)
+    table, matcher = frames.to_table(data), matching.Matcher(model)
     if by_position:
         table.names, table.unnamed = [feature.name for feature in model.features], [False] * len(model.features)
-    matching.align(table, model)
-    return matching.inputs_for(table, model)
+    inputs = matcher.inputs(table)
+    for notice in matcher.notices():
+        warn(notice)
+    return inputs, partial(matcher.raw_categories, table)
 
 
 def apply(model: Model, data: Any) -> Ints:

@@ -6,11 +6,12 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from treeforge.data.arrays import Floats, Ints, recode
-from treeforge.tables.numbers import as_text
+from treeforge.data.arrays import Floats, recode, tally
+from treeforge.tables.cells import Distinct
 from treeforge.tables.table import Table, folded
+from treeforge_schemas import Reading, limits
+from treeforge_schemas.features import other_cases
 
 SLIP = 0.1  # the most rows that a misspelling has, as a share of the right spelling's
 
@@ -18,40 +19,52 @@ SLIP = 0.1  # the most rows that a misspelling has, as a share of the right spel
 class Categories(NamedTuple):
     levels: list[str]  # sorted
     codes: Floats  # NaN is missing
-
-    @property
-    def sizes(self) -> Ints:
-        return np.bincount(self.codes[~np.isnan(self.codes)].astype(np.intp), minlength=len(self.levels))
+    sizes: Floats  # the rows of each level
+    spellings: dict[str, str]  # the level of each text in the column
 
     def renamed(self, names: list[str]) -> "Categories":
         """Levels that get the same name become one."""
         if names == self.levels:
             return self
-        codes = {name: code for code, name in enumerate(sorted(set(names)))}
-        return Categories(list(codes), recode(self.codes, [codes[name] for name in names]))
+        code_of = {name: code for code, name in enumerate(sorted(set(names)))}
+        new, name_of = [code_of[name] for name in names], dict(zip(self.levels, names, strict=True))
+        spellings = {text: name_of[level] for text, level in self.spellings.items()}
+        return Categories(list(code_of), recode(self.codes, new), tally(np.array(new), self.sizes), spellings)
 
     def first_row(self, level: str) -> int:
         return int((self.codes == self.levels.index(level)).argmax())
 
 
-def read_categories(table: Table, index: int, real: Collection[Any] = ()) -> Categories:
-    """A cell in `real` is a level even if it looks like a missing mark.
-
-    Stored strings keep their padding, because an application will hand the same strings to an export.
-    """
-    marks = {"", *table.format.missing} if table.typed else set(table.format.marks)
-    encoded = as_text(table.columns[index], trim=not table.typed).combine_chunks().dictionary_encode()
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
-    texts = encoded.dictionary.take(order).to_pylist()
-    kept = np.array([text not in marks or text in real for text in texts], bool)
-    new = np.full(len(texts), np.nan)
-    new[order[kept]] = np.arange(kept.sum())
-    levels = [text for text, keep in zip(texts, kept, strict=True) if keep]
-    found = Categories(levels, recode(encoded.indices.to_numpy(zero_copy_only=False), new))
-    return found if table.typed else found.renamed([unicodedata.normalize("NFC", level) for level in levels])
+def tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
 
 
-def without_slips(found: Categories) -> Categories:
+def read_categories(table: Table, index: int, real: Collection[Any] = (), marks: Collection[str] = ()) -> Categories:
+    """A cell in `real` is a level even if it looks like a missing mark. `marks` are further ones."""
+    distinct, rows = Distinct.of(table.columns[index])
+    texts, missing = distinct.to_pylist(), {*table.format.marks, *marks}.difference(real)
+    names = [None if (name := tidied(text)) in missing else name for text in texts]
+    levels = sorted(set(filter(None, names)))
+    code_of = {level: code for code, level in enumerate(levels)}
+    codes = np.array([code_of[name] if name else len(levels) for name in names], np.intp)
+    sizes = tally(codes, tally(rows, table.counts, len(texts)), len(levels) + 1)[:-1]
+    spellings = {text: name for text, name in zip(texts, names, strict=True) if name}
+    return Categories(levels, np.where(codes < len(levels), codes, np.nan).astype(np.float32)[rows], sizes, spellings)
+
+
+def settle_categories(table: Table, index: int) -> tuple[Categories, Reading]:
+    """The column's levels, with booleans in one spelling and slips of case mended; and how to read it again."""
+    found, marks = read_categories(table, index), list(table.format.missing)
+    if len(found.levels) > limits.LEVELS or max(map(len, found.spellings), default=0) > limits.NAME_LENGTH:
+        return found, Reading()  # it will be left out or refused
+    boolean = bool(found.levels) and {level.lower() for level in found.levels} <= {"true", "false"}
+    found = found.renamed([level.capitalize() for level in found.levels]) if boolean else _without_slips(found)
+    usual = {level: level for level in found.levels} | other_cases(found.levels, marks)
+    aliases = {text: level for text, level in sorted(found.spellings.items()) if usual.get(text) != level}
+    return found, Reading(missing_marks=marks, aliases=aliases, boolean=boolean)
+
+
+def _without_slips(found: Categories) -> Categories:
     """A rare spelling of a word, in another case, joins the usual one."""
     sizes, usual = found.sizes, {}
     for k in np.argsort(sizes, kind="stable").tolist():

@@ -1,151 +1,133 @@
-"""Delimited text, a chunk at a time.
+"""Delimited text, a chunk at a time."""
 
-The csv module defines how text is read. A chunk in which every line is one plain record goes to Arrow's parser, which
-reads it the same way and much faster.
-"""
-
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import islice
-from typing import TextIO
+from typing import IO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
-from treeforge.tables.layout import Record, find_layout
-from treeforge.tables.records import to_columns
-from treeforge.tables.table import Column, Format, Table, check_width, folded
+from treeforge.tables.interruptions import TOTAL, data_rows
+from treeforge.tables.layout import MOST_TITLE_ROWS, Layout, find_layout
+from treeforge.tables.records import Grammar, parse, row_widths
+from treeforge.tables.table import Expectation, Format, Table, check_width
 from treeforge_schemas import TreeforgeError, quoted
 
-CHUNK = 1 << 23  # characters
-HEAD = 1 << 18  # characters that settle the delimiter and the layout
+CHUNK = 1 << 23  # bytes
+HEAD_LINES = 300  # that settle the delimiter and the layout
+HEAD_BYTES = 1 << 18  # past which fewer lines do
+LEAST_HEAD_LINES = 2 * MOST_TITLE_ROWS
+LONGEST_CELL = 10_000  # lines; a quote that stays open for longer was never closed
 DELIMITERS = "\t;|,"  # the earlier wins a tie
-PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
+NUMBERS_APART = re.compile(rb"(?m)(^|\t) *[-+]?[\d.]+(  +[-+]?[\d.]+| +[-+]?\d*\.\d+)")
 
 
-def read_delimited(
-    source: str, stream: TextIO, form: Format, expected: Collection[str], verbatim: Collection[str]
-) -> Iterator[Table]:
-    """`verbatim` names columns whose text must be kept even if it spells numbers."""
-    head = _read_lines(stream, HEAD)
-    if "\0" in head:
-        raise TreeforgeError(f"{source} is not {form.encoding} text. If it is text, try --encoding utf-16.")
-    head = re.sub(r"\Asep=.\n", "\n", head.removeprefix("\ufeff"))
-    delimiter = form.delimiter or _find_delimiter(head)
-    numbered = list(_records(source, head, delimiter, 1))
-    records = [[cell.strip() for cell in record] for _, record in numbered]
-    if not any(map(any, records)):
+def read_delimited(source: str, stream: IO[bytes], form: Format, expected: Expectation) -> Iterator[Table]:
+    """`stream` gives UTF-8."""
+    text = _lines(source, form, _head(stream, form)).removeprefix("\ufeff".encode())
+    text = re.sub(rb"\Asep=.\n", b"\n", text)
+    if not text.strip():
         raise TreeforgeError(f"{source} is empty.")
-    names, start = find_layout(records, form, expected)
-    check_width(source, len(names))
-
-    def table(columns: list[Column], lines: Sequence[int]) -> Table:
-        return Table(source, names, columns, form, lambda row: f"line {lines[row]}", False, semicolons=delimiter == ";")
-
-    yield table(*to_columns(source, numbered[start:], names))
-    numeric = _plain_numbers(records[start:], names, form, verbatim)
-    line = head.count("\n") + 1
-    while chunk := _read_lines(stream, CHUNK):
-        encoded = chunk.encode()
-        count = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
-        if columns := _quickly(encoded, count, delimiter, names, numeric, form):
-            yield table(columns, range(line, line + count))
-        else:
-            yield table(*to_columns(source, list(_records(source, chunk, delimiter, line)), names))
-        line += count
+    grammar, layout, line = Grammar(form.delimiter or _find_delimiter(text)), None, 1
+    while text:
+        text = _whole_rows(source, form, stream, grammar, text, line)
+        layout = layout or _layout(source, text, grammar.delimiter, form, expected)
+        block = parse(text, grammar.delimiter, layout.usual_width, len(layout.names), line)
+        table = data_rows(source, block, layout, form, expected, "line")
+        table.semicolons = grammar.delimiter == ";"
+        yield table
+        line += text.count(b"\n") if b'"' in text else len(block.lines)
+        text = _lines(source, form, stream.read(CHUNK) + stream.readline())
 
 
-def _read_lines(stream: TextIO, size: int) -> str:
-    """About `size` characters, ending at the end of a line that is outside quotes."""
-    parts = [stream.read(size) + stream.readline()]
-    quotes = parts[0].count('"') if '"' in parts[0] else 0
-    while quotes % 2 and len(parts) < 10_000 and (line := stream.readline()):
-        parts.append(line)
-        quotes += line.count('"')
-    text = "".join(parts)
-    return text if text.endswith("\n") or not text else text.removesuffix("\x1a") + "\n"
+def _head(stream: IO[bytes], form: Format) -> bytes:
+    lines: list[bytes] = []
+    size, least = 0, LEAST_HEAD_LINES + (form.header_row or 0)
+    while len(lines) < least or (len(lines) < HEAD_LINES and size < HEAD_BYTES):
+        if not (line := stream.readline()):
+            break
+        lines.append(line)
+        size += len(line)
+    return b"".join(lines)
 
 
-def _reader(text: str, delimiter: str, strict: bool) -> "csv._reader.Reader":  # type: ignore[name-defined]
-    if delimiter == " ":
-        text = re.sub(r"^ +| +$", "", text.replace("\t", " "), flags=re.MULTILINE)
-    elif '" ' in text:  # padding after a closing quote
-        text = re.sub(rf'("[^"]*") +(?={re.escape(delimiter)}|$)|("[^"]*")', r"\1\2", text, flags=re.MULTILINE)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _lines(source: str, form: Format, text: bytes) -> bytes:
+    """Checked text in which every line ends in a line feed."""
+    if not text.isascii():
+        text.decode()
+    if b"\0" in text:
+        raise TreeforgeError(f"{source} is not {form.encoding} text. If it is text, try --encoding utf-16.")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text if text.endswith(b"\n") or not text else text.removesuffix(b"\x1a") + b"\n"
 
 
-def _records(source: str, text: str, delimiter: str, first_line: int) -> Iterator[tuple[int, Record]]:
-    reader, line = _reader(text, delimiter, strict=True), first_line
-    try:
-        for record in reader:
-            yield line, record
-            line = first_line + reader.line_num
-    except csv.Error:
-        start = quoted(text.split("\n")[line - first_line])
-        raise TreeforgeError(
-            f"{source}, line {line}: a quoted cell in {start} is not closed where it should be. "
-            'Close it, and write any " inside it as "".'
-        ) from None
+def _whole_rows(source: str, form: Format, stream: IO[bytes], grammar: Grammar, text: bytes, line: int) -> bytes:
+    """A chunk, continued until it ends outside quotes and on a row that cannot be a title or total.
+
+    Whether such a row is data depends on what follows it, which must not depend on where the chunk ends.
+    """
+    for _ in range(MOST_TITLE_ROWS):
+        last = text[text.rfind(b"\n", 0, -1) + 1 :].decode()
+        filled = [cell for cell in last.split(grammar.delimiter) if cell.strip(' "\n')]
+        if len(filled) > 2 and not TOTAL.match(filled[0].strip(' "')):
+            break
+        text += _lines(source, form, stream.readline())
+    lines_left = LONGEST_CELL
+    while not grammar.is_closed(tidy := grammar.tidied(text)):
+        more = _up_to_a_quote(stream, lines_left) if grammar.ends_inside_a_cell(tidy) else []
+        if not more:
+            raise _unclosed(source, tidy, grammar.first_fault(tidy), line)
+        text, lines_left = text + _lines(source, form, b"".join(more)), lines_left - len(more)
+    return tidy
 
 
-def _find_delimiter(head: str) -> str:
+def _up_to_a_quote(stream: IO[bytes], most: int) -> list[bytes]:
+    lines = []
+    for line in islice(stream, most):
+        lines.append(line)
+        if b'"' in line:
+            break
+    return lines
+
+
+def _unclosed(source: str, text: bytes, offset: int, first_line: int) -> TreeforgeError:
+    number = first_line + text.count(b"\n", 0, offset)
+    row = text[text.rfind(b"\n", 0, offset) + 1 : text.find(b"\n", offset)].decode()
+    return TreeforgeError(
+        f"{source}, line {number}: a quoted cell in {quoted(row)} is not closed where it should be. "
+        'Close it, and write any " inside it as "".'
+    )
+
+
+def _layout(source: str, head: bytes, delimiter: str, form: Format, expected: Expectation) -> Layout:
+    widths = Counter(row_widths(head, delimiter)) or Counter([1])
+    check_width(source, max(widths))
+    block = parse(head, delimiter, widths.most_common(1)[0][0], max(widths), 1)
+    rows = np.arange(min(len(block.lines), HEAD_LINES + (form.header_row or 0)))
+    records = [record[:size] for record, size in zip(block.records(rows), block.sizes.tolist(), strict=False)]
+    starts_quoted = head[head.rfind(b"\n", 0, -1) + 1 :].startswith(b'"')
+    return find_layout(source, records, block.lines[rows].tolist(), form, expected, starts_quoted)
+
+
+def _find_delimiter(head: bytes) -> str:
     """The delimiter that gives the most lines the same number of cells. A space stands for runs of blanks."""
+    head = re.sub(rb"(?m)^#[ #].*\n(?=.)", b"", head)  # comments
 
     def regularity(delimiter: str) -> tuple[float, int]:
-        records = islice(_reader(head, delimiter, strict=False), 500)
-        widths = Counter(len(record) for record in records if "".join(record).strip())
+        if delimiter.encode() not in head and not (delimiter == " " and b"\t\t" in head):
+            return 0, 0
+        widths = Counter(row_widths(Grammar(delimiter).tidied(head), delimiter))
         width = max((width for width in widths if width > 1), key=lambda width: (widths[width], width), default=0)
         return (widths[width] / widths.total(), width) if width else (0, 0)
 
-    fits = {delimiter: regularity(delimiter) for delimiter in (*DELIMITERS, " ")}
+    fits = {delimiter: regularity(delimiter) for delimiter in DELIMITERS}
     best = max(DELIMITERS, key=lambda delimiter: fits[delimiter][0])
-    (share, width), (blank_share, blank_width) = fits[best], fits[" "]
-    padded = best != "\t" and head.count(f"{best} ") + head.count(f" {best}") > head.count(best) / 2
-    if blank_share > max(share, 0.8) and (share < 0.5 or (blank_width >= width and not padded)):
+    (share, width), (blank_share, blank_width) = fits[best], regularity(" ")
+    mark = best.encode()
+    padded = best != "\t" and head.count(mark + b" ") + head.count(b" " + mark) > head.count(mark) / 2
+    aligned = best == "\t" and blank_share >= share and len(NUMBERS_APART.findall(head)) > head.count(b"\n") / 2
+    if aligned or (blank_share > max(share, 0.8) and (share < 0.5 or (blank_width >= width and not padded))):
         return " "
     return best if share else "\t"
-
-
-def _plain_numbers(records: Sequence[Record], names: list[str], form: Format, verbatim: Collection[str]) -> list[int]:
-    """The columns that Arrow may read as numbers straight away. The last one is usually the label."""
-    rows = [record for record in records[:200] if len(record) >= len(names)]
-    if form.decimal == "," or not rows or any(re.fullmatch(r"[-\d.]+,\d+", cell) for row in rows for cell in row):
-        return []
-    kept, marks = set(map(folded, verbatim)), set(form.marks)
-    return [
-        i
-        for i, name in enumerate(names[:-1])
-        if folded(name or f"column_{i + 1}") not in kept
-        and (cells := [row[i] for row in rows if row[i] not in marks])
-        and all(map(PLAIN_NUMBER.fullmatch, cells))
-    ]
-
-
-def _quickly(
-    chunk: bytes, lines: int, delimiter: str, names: list[str], numeric: list[int], form: Format
-) -> list[Column] | None:
-    """The chunk's columns by way of Arrow; None if it has padded quotes, or a line that is not just one record."""
-    oddly_quoted = b'"' in chunk and (f'{delimiter} "'.encode() in chunk or chunk.count(b'"') % 2)
-    if delimiter == " " or len(names) == 1 or oddly_quoted:
-        return None
-    keys = [str(i) for i in range(len(names))]
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(chunk),
-            pyarrow.csv.ReadOptions(column_names=keys),
-            pyarrow.csv.ParseOptions(delimiter=delimiter),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()) | {keys[i]: pa.float64() for i in numeric},
-                null_values=form.marks,
-            ),
-        )
-        repeats_header = not numeric and any(names) and max(names, key=len).encode() in chunk
-        if len(table) == lines and not repeats_header:
-            return list(table.columns)
-    return None

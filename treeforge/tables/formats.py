@@ -1,36 +1,35 @@
 """Open a file of any supported kind as a series of tables."""
 
+import codecs
 import gzip
 import io
 import re
 import sys
 import zlib
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, TextIO
 
 import pyarrow as pa
 
 from treeforge.files import PathLike
 from treeforge.tables.delimited import read_delimited
-from treeforge.tables.layout import find_layout
-from treeforge.tables.records import to_columns
-from treeforge.tables.table import Format, Table, check_width
-from treeforge_schemas import TreeforgeError, quoted
+from treeforge.tables.records import join
+from treeforge.tables.table import Expectation, Format, Table, check_width
+from treeforge_schemas import TreeforgeError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 PARQUET_ROWS = 1 << 17
+NOTHING = Expectation()
 
 
-def read_tables(
-    path: PathLike, form: Format, verbatim: Collection[str] = (), expected: Collection[str] = ()
-) -> Iterator[Table]:
-    """The file's rows in order, in at least one table. `-` is standard input. `expected` names help find the header."""
+def read_tables(path: PathLike, form: Format, expected: Expectation = NOTHING) -> Iterator[Table]:
+    """The file's rows in order, in at least one table. `-` is standard input."""
     source = "standard input" if str(path) == "-" else str(path)
     ending = Path(str(path).lower().removesuffix(".gz")).suffix
     try:
@@ -41,11 +40,17 @@ def read_tables(
             if ending in PARQUET:
                 yield from _read_parquet(source, stream, form)
             elif ending in WORKBOOKS:
-                yield _read_workbook(source, stream, form, expected)
+                from treeforge.tables.workbooks import read_workbook
+
+                yield read_workbook(source, stream, form, expected)
             elif ending == ".arff":
                 yield _read_arff(source, io.TextIOWrapper(stream, form.encoding), form)
             else:
-                yield from read_delimited(source, io.TextIOWrapper(stream, form.encoding), form, expected, verbatim)
+                if codecs.lookup(form.encoding).name != "utf-8":
+                    stream = io.BufferedReader(
+                        pa.transcoding_input_stream(pa.PythonFile(stream, "r"), form.encoding, "utf-8")
+                    )
+                yield from read_delimited(source, stream, form, expected)
     except UnicodeError:
         raise TreeforgeError(
             f"{source} is not {form.encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
@@ -54,9 +59,9 @@ def read_tables(
         raise TreeforgeError(f"{source} is damaged, or not what its ending says: {error}") from None
 
 
-def read_table(path: PathLike, form: Format, verbatim: Collection[str] = ()) -> Table:
+def read_table(path: PathLike, form: Format) -> Table:
     """The whole file."""
-    parts = list(read_tables(path, form, verbatim))
+    parts = list(read_tables(path, form))
     starts, places = list(accumulate(map(len, parts), initial=0)), [part.place for part in parts]
 
     def place(row: int) -> str:
@@ -64,19 +69,9 @@ def read_table(path: PathLike, form: Format, verbatim: Collection[str] = ()) -> 
         return places[part](row - starts[part])
 
     table = parts[0]
-    table.columns = [_joined(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-    table.place = place
+    table.columns = [join(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
+    table.skipped, table.place = [note for part in parts for note in part.skipped], place
     return table
-
-
-def _joined(pieces: tuple[Any, ...]) -> Any:
-    """One column from its pieces. Pieces read as numbers stay so if the text ones are plain numbers too."""
-    if len({piece.type for piece in pieces}) > 1:
-        try:
-            pieces = tuple(piece.cast(pa.float64()) for piece in pieces)
-        except pa.ArrowInvalid:
-            pieces = tuple(piece.cast(pa.string()) for piece in pieces)
-    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
 
 
 def _read_parquet(source: str, stream: IO[bytes], form: Format) -> Iterator[Table]:
@@ -84,41 +79,17 @@ def _read_parquet(source: str, stream: IO[bytes], form: Format) -> Iterator[Tabl
 
     file = pyarrow.parquet.ParquetFile(stream)
     schema = file.schema_arrow
-    names = ["" if re.fullmatch(r"__index_level_\d+__", name) else name for name in schema.names]
-    order = sorted(range(len(names)), key=lambda i: bool(names[i]))  # pandas saves its index last, where labels go
-    check_width(source, len(names))
+    check_width(source, len(schema.names))
+    index = [name for name in schema.names if name in (schema.pandas_metadata or {}).get("index_columns", ())]
+    order = sorted(range(len(schema.names)), key=lambda i: schema.names[i] not in index)  # pandas saves it last
+    names = [re.sub(r"^__index_level_\d+__$", "", schema.names[i]) for i in order]
     done = 0
     for batch in file.iter_batches(PARQUET_ROWS) if file.metadata.num_rows else [schema.empty_table()]:
         columns = pa.table(batch).columns
-        table = Table(source, [names[i] for i in order], [columns[i] for i in order], form)
+        table = Table(source, names, [columns[i] for i in order], form, row_labels=range(len(index)))
         table.place = lambda row, before=done: f"row {before + row + 1}"  # type: ignore[misc]
         yield table
         done += len(batch)
-
-
-def _read_workbook(source: str, stream: IO[bytes], form: Format, expected: Collection[str]) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(stream)
-        if form.sheet is not None and form.sheet not in book.sheet_names:
-            raise TreeforgeError(f"{source} has no sheet {quoted(form.sheet)}. It has {quoted(*book.sheet_names)}.")
-        sheets = [book.get_sheet_by_name(name) for name in ([form.sheet] if form.sheet else book.sheet_names)]
-    except CalamineError as error:
-        raise TreeforgeError(f"{source} is damaged, or not a workbook: {error}") from None
-    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    if len(sheets) > 1:
-        source = f"{source}, sheet {quoted(sheet.name)}"
-    rows = sheet.to_python(skip_empty_area=False)
-    records = [
-        [f"{cell:.17g}" if isinstance(cell, float) and cell.is_integer() else str(cell).strip() for cell in row]
-        for row in rows
-    ]
-    if not any(map(any, records)):
-        raise TreeforgeError(f"{source} is empty.")
-    names, start = find_layout(records[:2000], form, expected)
-    columns, lines = to_columns(source, list(enumerate(records, 1))[start:], names)
-    return Table(source, names, columns, form, lambda row: f"row {lines[row]}", typed=False)
 
 
 def _read_arff(source: str, stream: TextIO, form: Format) -> Table:

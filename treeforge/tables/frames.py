@@ -1,6 +1,6 @@
 """Data that is already in memory: pandas, polars and Arrow frames, NumPy arrays and lists of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -8,63 +8,96 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from treeforge.data.arrays import Ints
+from treeforge.data.arrays import Floats, Ints
 from treeforge.data.dataset import Dataset
-from treeforge.tables.inference import check_levels, infer
-from treeforge.tables.selection import check_names
-from treeforge.tables.table import Column, Table
-from treeforge_schemas import TreeforgeError, limits
+from treeforge.tables import notices
+from treeforge.tables.cells import is_readable
+from treeforge.tables.labels import looks_continuous
+from treeforge.tables.selection import Roles, check_names, read_features
+from treeforge.tables.table import Column, Format, Table
+from treeforge_schemas import Reading, TreeforgeError, limits
+from treeforge_schemas.errors import warn
+
+NO_ROLES = Roles()
+
+
+def texts(given: Any) -> list[str]:
+    """An option that takes several texts, from one value or many."""
+    return [] if given is None else [str(one) for one in ([given] if isinstance(given, str | Real) else given)]
+
+
+def unmasked(data: Any) -> Any:
+    """A masked array's hidden cells are missing."""
+    if not isinstance(data, np.ma.MaskedArray):
+        return data
+    return np.where(np.ma.getmaskarray(data), np.nan if data.dtype.kind in "fiub" else None, data.data)  # type: ignore[arg-type]
 
 
 def to_table(data: Any) -> Table:
     """Columns without text names, as in arrays, are left unnamed."""
     if isinstance(data, Mapping):
-        data = {name: cells if np.ndim(cells) else [cells] for name, cells in data.items()}
-        names, columns = list(data), [_column(cells) for cells in data.values()]
+        names, columns = list(data), [unmasked(cells) if np.ndim(cells) else [cells] for cells in data.values()]
         if len(set(map(len, columns))) > 1:
             raise TreeforgeError("The columns of X differ in length.")
     elif hasattr(data, "iloc") and data.ndim == 2:
-        names, columns = list(data.columns), [_column(cells) for _, cells in data.items()]
+        names, columns = list(data.columns), [cells for _, cells in data.items()]
     elif hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
         frame = pa.table(data)
         names, columns = frame.column_names, frame.columns
     elif isinstance(data, list) and data and isinstance(data[0], Mapping):
         return to_table({name: [row.get(name) for row in data] for name in {k: 0 for row in data for k in row}})
     else:
-        rows = np.asarray(data, object if isinstance(data, list | tuple) else None)
+        rows = np.asarray(unmasked(data), object if isinstance(data, list | tuple) else None)
         if rows.ndim != 2:
             raise TreeforgeError("X must have rows and columns. Reshape your data: for one row, pass [row].")
-        names, columns = [None] * rows.shape[1], [_column(cells) for cells in rows.T]
+        names, columns = [None] * rows.shape[1], list(rows.T)
     if not any(isinstance(name, str) for name in names):
         names = [""] * len(names)
-    return Table("X", [str(name) for name in names], columns, in_memory=True)
+    converted = [_column(cells) for cells in columns]
+    stored = {i: numbers for i, (_, numbers) in enumerate(converted) if numbers is not None}
+    return Table("X", list(map(str, names)), [column for column, _ in converted], in_memory=True, stored=stored)
 
 
-def _column(cells: Any) -> Column:
+def _column(cells: Any) -> tuple[Column, Floats | None]:
+    """An Arrow column; and where types are mixed, so that it is one of text, the numbers among the cells."""
+    if isinstance(cells, pa.ChunkedArray):
+        return cells, None
     try:
         column = pa.array(cells, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # a mix of types, which is read as text
-        column = pa.array([_text(cell) for cell in cells], pa.string())
-    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    except (pa.ArrowException, OverflowError, TypeError):
+        numbers = [float(cell) if isinstance(cell, Real) else np.nan for cell in cells]
+        return pa.chunked_array([[_text(cell) for cell in cells]], pa.string()), np.array(numbers)
+    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if pa.types.is_dictionary(column.type) and not is_readable(column):  # such as the intervals of pandas.cut
+        return pa.chunked_array([[_text(cell) for cell in cells]], pa.string()).dictionary_encode(), None
+    return column, None
 
 
 def _text(cell: Any) -> str | None:
-    if isinstance(cell, str | Real | np.bool_):
-        return str(cell) if cell == cell else None
-    if cell is None or str(cell) in ("<NA>", "NaT"):
-        return None
-    raise TypeError(f"Each cell of the X argument must be a string or a number, not {type(cell).__name__}.")
+    if isinstance(cell, Mapping):
+        raise TypeError(f"Each cell of the X argument must be a string or a number, not {type(cell).__name__}.")
+    return None if cell is None or str(cell) in ("nan", "<NA>", "NaT") else str(cell)
 
 
-def to_labels(y: Any) -> tuple[NDArray[Any], Ints]:
-    """The sorted classes, and each row's position among them."""
-    y = np.asarray(y)
-    if y.dtype.kind in "Of" and _column(y.ravel()).null_count:
+def is_categorical(y: Any) -> bool:
+    return str(getattr(y, "dtype", "")).lower().startswith("categor")
+
+
+def to_labels(y: Any, declared: bool = False) -> tuple[NDArray[Any], Ints]:
+    """The sorted classes, and each row's position among them. Many numbers are classes only if `declared` so."""
+    declared, y = declared or is_categorical(y), np.asarray(unmasked(y))
+    if y.dtype.kind in "Of" and _column(y.ravel())[0].null_count:
         raise TreeforgeError("Input y contains NaN or None. Leave out the rows that have no label.")
     try:
         classes, labels = np.unique(y, return_inverse=True)
     except TypeError:
         raise TreeforgeError("y mixes labels of different types. Make them all text or all numbers.") from None
+    numbers = y.dtype.kind in "iuf" and np.isfinite(classes).all()
+    if numbers and not declared and looks_continuous(classes.astype(float), np.bincount(labels.ravel()).astype(float)):
+        raise TreeforgeError(
+            f"Unknown label type: y looks continuous, with {len(classes):,} different numbers, and treeforge predicts "
+            "classes. If they are classes, pass them as text."
+        )
     return classes, labels
 
 
@@ -81,22 +114,50 @@ def as_classes(values: NDArray[Any]) -> list[Any]:
     return [str(value) for value in values]
 
 
-def to_dataset(data: Any, classes: NDArray[Any], labels: Ints, weights: Any = None, target: Any = None) -> Dataset:
-    """Every column stays a feature, so that positions match. Dates, identifiers and free text are never read."""
+def to_dataset(
+    data: Any,
+    classes: NDArray[Any],
+    labels: Ints,
+    weights: Any = None,
+    counts: Any = None,
+    target: Any = None,
+    roles: Roles = NO_ROLES,
+    missing: Sequence[str] = (),
+) -> Dataset:
+    """A column that a file would leave out stays a feature, so that positions match, but it is empty."""
     table = to_table(data)
     if not len(table) or not table.names or labels.shape != (len(table),):
         raise TreeforgeError("X needs at least one row and one column, and y one label for each row.")
     if all(table.unnamed):
         table.names = [f"x{i}" for i in range(len(table.names))]
     check_names(table)
-    columns, levels = np.empty((len(table.names), len(table)), np.float32), []
-    for i in range(len(table.names)):
-        values, found, flaw, _ = infer(table, i)
-        columns[i], found = (np.nan, []) if flaw and found is not None else (values, found)
-        check_levels(table, i, found or [])
-        levels.append(found)
-    weights = np.asarray(1.0 if weights is None else weights, float)
-    if weights.shape not in ((), labels.shape) or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise TreeforgeError("sample_weight needs one finite number of 0 or more for each row.")
-    name = target if isinstance(target, str) and target else "y"
-    return Dataset(table.names, levels, columns, name, as_classes(classes), labels, weights * np.ones(len(labels)))
+    table.format = Format(missing=missing)
+    table.counts = None if counts is None else _amounts(counts, len(table), "counts", whole=True)
+    columns = read_features(table, range(len(table.names)), roles).values()
+    empty = np.full(len(table), np.nan, np.float32)
+    dataset = Dataset(
+        names=table.names,
+        levels=[[] if column.flaw and column.levels is not None else column.levels for column in columns],
+        columns=np.stack([empty if column.flaw else column.values for column in columns]),
+        target=target if isinstance(target, str) and target else "y",
+        classes=as_classes(classes),
+        labels=labels,
+        weights=_amounts(1.0 if weights is None else weights, len(table), "sample_weight"),
+        counts=table.counts,
+        readings={name: column.reading for name, column in zip(table.names, columns, strict=True) if not column.flaw},
+        target_reading=Reading(missing_marks=list(missing)),
+    )
+    flaws = {name: column.flaw for name, column in zip(table.names, columns, strict=True) if column.flaw}
+    if all(table.unnamed):  # nothing is lost with these, and arrays often have them
+        flaws = {name: flaw for name, flaw in flaws.items() if flaw not in ("constant", "empty")}
+    for note in (*([notices.left_out(table, flaws)] if flaws else []), *notices.about_columns(table, dataset)):
+        warn(note)
+    return dataset
+
+
+def _amounts(given: Any, rows: int, name: str, whole: bool = False) -> Floats:
+    amounts = np.asarray(given, float)
+    valid = amounts.shape in ((), (rows,)) and (np.isfinite(amounts) & (amounts >= 0)).all()
+    if not valid or (whole and (amounts % 1).any()):
+        raise TreeforgeError(f"{name} needs one {'whole' if whole else 'finite'} number of 0 or more for each row.")
+    return np.full(rows, amounts)

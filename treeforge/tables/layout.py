@@ -1,20 +1,30 @@
-"""Where a table starts among rows of text: past any title rows, with or without a header."""
+"""Where a table starts among rows of text: past any titles and comments, with no header, one or two."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from treeforge.tables.table import NUMBER_MARKS, Format, folded
+from treeforge.tables.numbers import NUMBER_MARKS
+from treeforge.tables.records import Record
+from treeforge.tables.table import Expectation, Format, folded
+from treeforge_schemas import TreeforgeError
 
-Record = list[str]
 MOST_TITLE_ROWS = 30
-NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
+NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?(\s?[%$€£¥)]|\s[^\W\d]{1,4})?")
+COMMENT = re.compile(r"#([ #]|$)")
+SAMPLED_CELLS = 100  # of a column, that show whether it holds numbers
+LEAST_BODY = 10  # rows that it takes to call a word below the header a second heading
 
 
 class Layout(NamedTuple):
     names: list[str]  # empty texts when there is no header
-    start: int  # the first record of data
+    start: int  # the line of the first row of data
+    usual_width: int  # of those rows
+    headings: list[Record]  # the header's rows as they are written, which may be repeated further down
+    second_heading: int | None  # the line of a row of units, or the like
+    numeric: list[bool | None]  # whether each column holds numbers; None where it is empty
+    row_names: bool
 
 
 def filled(record: Record) -> int:
@@ -26,49 +36,120 @@ def extent(record: Record) -> int:
     return next((i + 1 for i in reversed(range(len(record))) if record[i]), 0)
 
 
-def find_layout(records: Sequence[Record], form: Format, expected: Collection[str]) -> Layout:
-    """From a file's first records, with cells stripped. A record that holds `expected` names is the header."""
-    first = _first_full(records)
-    header = form.header
-    if expected and header is not False:
-        wanted = set(map(folded, expected))
+class Body:
+    """Rows of data, which show what a row above them is."""
+
+    def __init__(self, records: Sequence[Record], marks: set[str]) -> None:
+        self.records, self.marks = [record for record in records if any(record)], marks
+        self.width = Counter(map(len, self.records)).most_common(1)[0][0] if self.records else 0
+
+    def cells(self, i: int) -> list[str]:
+        return [record[i] for record in self.records if i < len(record) and record[i] not in self.marks]
+
+    def holds_numbers(self, i: int) -> bool | None:
+        cells = self.cells(i)[:SAMPLED_CELLS]
+        return sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells) > len(cells) / 2 if cells else None
+
+    def votes(self, top: Record) -> tuple[list[bool], list[bool]]:
+        """Whether each cell is a heading: text above numbers, or a word that the repeated words below never repeat."""
+        above_numbers, above_words = [], []
+        for i, cell in enumerate(top):
+            if cell in self.marks or (numeric := self.holds_numbers(i)) is None:
+                continue
+            if numeric:
+                above_numbers.append(not NUMBER_LIKE.fullmatch(cell))
+            elif len(set(below := self.cells(i))) <= len(below) / 2:
+                above_words.append(cell not in below)
+        return above_numbers, above_words
+
+
+def find_layout(
+    source: str, records: list[Record], lines: list[int], form: Format, expected: Expectation, quoted: bool = False
+) -> Layout:
+    """From a file's first records, with cells stripped. `quoted` says that rows begin with a quoted cell."""
+    if not any(map(any, records)):
+        raise TreeforgeError(f"{source} is empty.")
+    marks = {*form.marks, *NUMBER_MARKS}
+    first, has_header = _first_row(source, records, lines, form, expected, marks)
+    top, rest = records[first], records[first + 1 :]
+    if not has_header:
+        body = Body(records[first:], marks)
+        numeric = [body.holds_numbers(i) for i in range(body.width)]
+        return Layout([""] * body.width, lines[first], body.width, [], None, numeric, row_names=False)
+    body = Body([record for record in rest if record != top], marks)
+    names, headings, second = [COMMENT.sub("", top[0], 1).strip() or top[0], *top[1:]], [top], None
+    if rest and _is_second_heading(rest[0], Body([r for r in rest[1:] if r not in (top, rest[0])], marks), expected):
+        second, body = lines[first + 1], Body(rest[1:], marks)
+        names = [name or (rest[0][i] if i < len(rest[0]) else "") for i, name in enumerate(names)]
+        headings.append(rest[0])
+    row_names = _has_row_names(top, body, quoted)
+    names = [""] * row_names + names
+    numeric = [body.holds_numbers(i) for i in range(len(names))]
+    return Layout(names, (second or lines[first]) + 1, body.width or len(names), headings, second, numeric, row_names)
+
+
+def _first_row(
+    source: str, records: list[Record], lines: list[int], form: Format, expected: Expectation, marks: set[str]
+) -> tuple[int, bool]:
+    """The first record of the table, and whether it is a header. One that holds expected names is."""
+    if form.header_row is not None:
+        if form.header_row not in lines or not any(records[lines.index(form.header_row)]):
+            raise TreeforgeError(f"{source} has no header in row {form.header_row}: that row is empty or absent.")
+        return lines.index(form.header_row), True
+    first, header = _first_full(records), form.header
+    if expected.names and header is not False:
+        wanted = set(map(folded, expected.names))
         hits = [len(wanted.intersection(map(folded, record))) for record in records[: first + 2]]
         if max(hits):
-            first, header = hits.index(max(hits)), True
-        elif header is None and all(re.fullmatch(r"column_\d+", name) for name in expected):
-            header = False
-    top, body = records[first], [record for record in records[first + 1 :] if any(record)]
-    if header is None:
-        header = _is_header(top, [record for record in body if record != top], {*form.marks, *NUMBER_MARKS})
+            return hits.index(max(hits)), True
+        header = False if header is None and expected.headerless else header
+
+    def below(row: int) -> Body:
+        return Body([record for record in records[row + 1 :] if record != records[row]], marks)
+
+    if header is not False:
+        above_numbers, _ = below(first).votes(records[first])
+        if (
+            not any(above_numbers)
+            and first + 1 < len(records)
+            and _is_all_headings(records[first + 1], below(first + 1))
+        ):
+            return first + 1, True  # under a row that numbers or groups the columns
+        if _is_header(records[first], below(first)):
+            return first, True
+        above = records[first - 1] if first else []
+        if len(above) == len(records[first]) and above[0].startswith("#") and _is_header(above, below(first - 1)):
+            return first - 1, True  # written as a comment
     if header:
-        return Layout(top, first + 1)
-    if first and len(records[first - 1]) == len(top) and any(records[first - 1][1:]):
-        first = next(i for i, record in enumerate(records) if len(record) == len(top) and any(record))  # sparse data
-    return Layout([""] * Counter(map(len, [top, *body])).most_common(1)[0][0], first)
+        return first, True
+    while first and len(records[first - 1]) == len(records[first]) and _is_sparse_data(records[first - 1]):
+        first -= 1
+    return first, False
 
 
 def _first_full(records: Sequence[Record]) -> int:
-    """The first record that is not blank or a title. A title fills at most two cells and half the width."""
+    """The first record that is not blank, a comment or a title. A title fills at most two cells and half the width."""
     present = [i for i, record in enumerate(records) if any(record)]
+    present = [i for i in present if not COMMENT.match(records[i][0])] or present
     width = sorted(extent(records[i]) for i in present)[len(present) * 3 // 4]
+    usual = Counter(len(records[i]) for i in present).most_common(1)[0][0]
     for i in present[:MOST_TITLE_ROWS]:
         record = records[i]
-        if extent(record) >= width or filled(record) > min(2, width / 2):
+        comment = record[0].startswith("#") and len(record) != usual
+        if not comment and (extent(record) >= width or filled(record) > min(2, width / 2)):
             return i
     return present[0]
 
 
-def _is_header(top: Record, body: Sequence[Record], marks: set[str]) -> bool:
-    """Each column votes: a header is text above numbers, or a word that a column of repeated words never repeats."""
-    above_numbers, above_words = [], []
-    for i, cell in enumerate(top):
-        below = [record[i] for record in body if i < len(record) and record[i] not in marks]
-        if cell in marks or not below:
-            continue
-        if sum(bool(NUMBER_LIKE.fullmatch(other)) for other in below[:100]) > len(below[:100]) / 2:
-            above_numbers.append(not NUMBER_LIKE.fullmatch(cell))
-        elif len(set(below)) <= len(below) / 2:
-            above_words.append(cell not in below)
+def _is_sparse_data(record: Record) -> bool:
+    """Above a table without a header, a row that is nearly empty but no title."""
+    if record and COMMENT.match(record[0]):
+        return False
+    return not any(record) or any(record[1:]) or bool(NUMBER_LIKE.fullmatch(record[0]))
+
+
+def _is_header(top: Record, body: Body) -> bool:
+    above_numbers, above_words = body.votes(top)
     if any(above_numbers):
         return all(above_words) or sum(above_numbers + above_words) >= len(above_numbers + above_words) / 2
     cells = [cell for cell in top if cell]
@@ -80,3 +161,25 @@ def _is_header(top: Record, body: Sequence[Record], marks: set[str]) -> bool:
     numbers = [float(cell) for cell in top if re.fullmatch(r"\d+(\.\d+)?", cell)]
     ordered = len(numbers) == len(above_numbers) and sorted(set(numbers)) in (numbers, numbers[::-1])
     return ordered and bool(above_words) and all(above_words)
+
+
+def _is_all_headings(record: Record, body: Body) -> bool:
+    above_numbers, above_words = body.votes(record)
+    return len(above_numbers) > 1 and all(above_numbers + above_words) and len(set(record)) == len(record)
+
+
+def _is_second_heading(record: Record, body: Body, expected: Expectation) -> bool:
+    """No cell fits its column. One misfit alone could be a slip in a row of data, unless the others are empty."""
+    above_numbers, above_words = body.votes(record)
+    votes = above_numbers + (above_words if len(body.records) >= LEAST_BODY else [False] * above_words.count(False))
+    lone_unit = votes == above_numbers == [True] and filled(record) == 1 and len(record) == body.width > 1
+    return all(votes) and (len(votes) > 1 or lone_unit) and not any(cell in expected.levels for cell in record)
+
+
+def _has_row_names(top: Record, body: Body, quoted: bool) -> bool:
+    """R writes no heading over them. They are distinct, and quoted, in order or not numbers at all."""
+    labels = [record[0] for record in body.records]
+    if body.width != len(top) + 1 or not body.cells(len(top)) or len(set(labels)) < len(labels):
+        return False
+    in_order = all(map(str.isdecimal, labels)) and sorted(labels, key=int) == labels
+    return quoted or in_order or not body.holds_numbers(0)

@@ -1,84 +1,153 @@
-"""Read a table by a model's column types, never by guessing."""
+"""Read tables as a model's training file was read. A cell that contradicts the stored reading is an error."""
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from treeforge.data.arrays import Floats, recode
-from treeforge.tables import numbers
-from treeforge.tables.categories import Categories, read_categories, typed_labels
-from treeforge.tables.table import Table, folded
-from treeforge_schemas import CategoricalFeature, Model, TreeforgeError, counted
-from treeforge_schemas.migration import _numbers_among as numbers_among
+from treeforge.data.arrays import Floats, input_type, recode
+from treeforge.tables import notices
+from treeforge.tables.categories import read_categories, tidied, typed_labels
+from treeforge.tables.cells import Distinct, as_text, is_numeric, is_readable, is_text
+from treeforge.tables.measures import Survey, unit_of
+from treeforge.tables.numbers import SIGNS, NumberCells
+from treeforge.tables.table import Expectation, Table, folded
+from treeforge_schemas import CategoricalFeature, Model, NumericFeature, Reading, TreeforgeError, counted, quoted
+
+RARE_MARGIN = 2  # unknown categories are reported once they are this many times as frequent as in training
 
 
-def align(table: Table, model: Model) -> None:
-    """Name the columns that can only be matched by position, and add the model's own missing marks."""
-    table.format = replace(table.format, missing=[*table.format.missing, *model.target_reading.missing_marks])
+def expectation(model: Model) -> Expectation:
+    categories = (feature for feature in model.features if isinstance(feature, CategoricalFeature))
+    return Expectation(
+        names=[*(feature.name for feature in model.features), model.target],
+        levels={*(level for feature in categories for level in feature.levels), *map(str, model.classes)},
+        headerless=model.headerless_columns is not None,
+    )
+
+
+class Matcher:
+    """Reads the parts of one table, one after another."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.rows = model, 0
+        self.readings = {i: model.features[i].reading for i in model.used_features}
+        self.unknown: Counter[int] = Counter()
+        self.skipped: list[str] = []
+
+    def inputs(self, table: Table) -> Floats:
+        """[features, rows], filled where the tree reads it."""
+        _name_by_position(table, self.model)
+        self.rows, self.skipped = self.rows + len(table), self.skipped + table.skipped
+        inputs = np.empty((len(self.model.features), len(table)), input_type(self.model))
+        for i in self.model.used_features:
+            feature, index = self.model.features[i], self._position(table, i)
+            if not is_readable(table.columns[index]):
+                raise TreeforgeError(f"{table.source}, column {quoted(feature.name)} holds neither numbers nor text.")
+            with np.errstate(over="ignore"):
+                numeric = isinstance(feature, NumericFeature)
+                inputs[i] = self._numbers(table, index, i) if numeric else self._codes(table, index, i)
+        return inputs
+
+    def raw_categories(self, table: Table) -> dict[int, NDArray[Any]]:
+        """The cells of each column of categories that the tree reads, as an application would hand them over."""
+        cells = {}
+        for i in self.model.used_features:
+            if self.model.features[i].kind == "categorical":
+                column = table.columns[self._position(table, i)]
+                by_value = column.type in (pa.bool_(), pa.int64(), pa.float64())
+                cells[i] = np.array((column if by_value else as_text(column)).to_pylist(), object)
+        return cells
+
+    def notices(self) -> Iterator[str]:
+        yield from notices.skipped(self.skipped)
+        for i, count in self.unknown.items():
+            feature = self.model.features[i]
+            if count > RARE_MARGIN * (rare := getattr(feature, "rare_share", 0)) * self.rows:
+                what = f"a category {'rare or ' * bool(rare)}unseen in training"
+                yield f"Column {quoted(feature.name)}: {counted(count, 'row')} had {what}, read as missing."
+
+    def _position(self, table: Table, feature: int) -> int:
+        """Another case will do, unless the model has another column by that name."""
+        index = table.find(name := self.model.features[feature].name)
+        if table.names[index] != name and any(other.name == table.names[index] for other in self.model.features):
+            raise TreeforgeError(f"{table.source} has no column {quoted(name)}.")
+        return index
+
+    def _numbers(self, table: Table, index: int, feature: int) -> Floats:
+        cells = NumberCells(table, index, self.readings[feature].missing_marks)
+        self.readings[feature] = reading = _completed(self.readings[feature], cells)
+        return cells.read(reading)
+
+    def _codes(self, table: Table, index: int, i: int) -> Floats:
+        """Text matches one of a level's spellings. Stored numbers and booleans match by value, and so does 1.0."""
+        feature, column = self.model.features[i], table.columns[index]
+        assert isinstance(feature, CategoricalFeature)
+        marks, codes = {*table.format.marks, *feature.reading.missing_marks}, feature.codes
+        distinct, rows = Distinct.of(column)
+        texts = distinct.to_pylist()
+
+        def code(text: str) -> float:
+            if text in codes or (text := tidied(text)) in codes:
+                return codes[text]
+            if text in ("True", "False") and not is_text(column):
+                return codes.get(text == "True", np.nan)
+            by_value = re.fullmatch(r"-?\d+(\.\d+)?" if is_numeric(column) else r"-?\d+\.\d+", text)
+            return codes.get(float(text), np.nan) if by_value else np.nan
+
+        found = np.array([code(text) for text in texts], np.float32)
+        unknown = np.isnan(found) & np.array([text.strip() not in marks for text in texts], bool)
+        self.unknown[i] += int(np.count_nonzero(unknown[rows]))
+        return found[rows]
+
+
+def _completed(reading: Reading, cells: NumberCells) -> Reading:
+    """The reading with what training left open, which then holds for the rest of the table.
+
+    Bare numbers may come with one currency sign, which changes no value. A migrated model recorded neither its decimal
+    mark nor a percent sign.
+    """
+    if cells.typed and reading.decimal != "unknown":
+        return reading
+    table, migrated, update = cells.table, reading.decimal == "unknown", dict[str, Any]()
+    if not reading.unit and (unit := unit_of(cells)) and unit in (SIGNS if migrated else SIGNS[1:]):
+        update["unit"] = unit
+    if table.format.decimal:
+        update["decimal"] = table.format.decimal
+    elif migrated and not (cells.plain and cells.plain[1] is None):
+        update["decimal"] = Survey(table).decimal(cells.index)
+    return reading.model_copy(update=update)
+
+
+def _name_by_position(table: Table, model: Model) -> None:
+    """Name the columns of an array, or of a file without a header."""
     names, width = [feature.name for feature in model.features], len(table.names)
     from_array = names == [f"x{i}" for i in range(len(names))] and not set(names) & set(table.names)
     if (table.in_memory and all(table.unnamed)) or (from_array and (table.in_memory or all(table.unnamed))):
         if width != len(names) and (table.in_memory or width != len(names) + 1):
             raise TreeforgeError(f"{table.source} has {counted(width, 'column')}, but the model has {len(names)}.")
         table.names = [*names, model.target][:width]
-    elif all(table.unnamed) and all(re.fullmatch(r"column_\d+", name) for name in [*names, model.target]):
-        *used, target = (int(name.removeprefix("column_")) for name in [*names, model.target])
-        if width == max(used) - 1 and target < max(used):  # the training file's columns, less the target
-            table.names = [f"column_{i}" for i in range(1, width + 2) if i != target]
-        elif width < max(used):
-            raise TreeforgeError(f"{table.source} has no header, so it needs all the columns of the training file.")
+    elif all(table.unnamed) and model.headerless_columns:
+        table.names = _headerless_names(table, model, model.headerless_columns)
 
 
-def _position(table: Table, model: Model, name: str) -> int:
-    """Another case will do, unless the model has another column by that name."""
-    index = table.find(name)
-    if table.names[index] != name and any(feature.name == table.names[index] for feature in model.features):
-        raise TreeforgeError(f'{table.source} has no column "{name}".')
-    return index
-
-
-def inputs_for(table: Table, model: Model, unseen: Counter[str] | None = None) -> Floats:
-    """[features, rows], filled where the tree reads it. `unseen` counts new categories, by column."""
-    columns = np.empty((len(model.features), len(table)), np.float64 if model.takes_doubles else np.float32)
-    for i in model.used_features:
-        feature, reading = model.features[i], model.features[i].reading
-        index = _position(table, model, feature.name)
-        if isinstance(feature, CategoricalFeature):
-            found = read_categories(table, index, feature.codes)
-            columns[i] = recode(found.codes, _codes(table, index, found, feature.codes))
-            if unseen is not None:
-                unseen[feature.name] += int((np.isnan(columns[i]) & ~np.isnan(found.codes)).sum())
-        else:
-            # Numbers that mean missing stay as they are, for the model and its exports to recognise.
-            kept = [mark for mark in table.format.missing if not {*numbers_among([mark])} & {*reading.missing_numbers}]
-            raw = replace(table, format=replace(table.format, missing=kept))
-            with np.errstate(over="ignore"):
-                columns[i] = numbers.settle(raw, index, numbers.read(raw, index, reading.unit or ""))
-    return columns
-
-
-def _codes(table: Table, index: int, found: Categories, codes: dict[Any, int]) -> list[float]:
-    """Text matches a level exactly, and stored numbers and booleans match by value. So do TRUE and 1.0 as text.
-
-    In a text file, a word in another case will do if only one level fits.
-    """
-    stored = numbers.is_numeric(table.columns[index])
-    texts = [] if table.typed else [key for key in codes if isinstance(key, str)]
-    spellings = Counter(map(folded, texts))
-    loose = {folded(text): codes[text] for text in texts if spellings[folded(text)] == 1 and len(text) > 1}
-
-    def value(text: str) -> Any:
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        return float(text) if stored or re.fullmatch(r"-?\d+\.\d+", text) else text
-
-    return [
-        codes[text] if text in codes else codes.get(value(text), loose.get(folded(text), np.nan))
-        for text in found.levels
-    ]
+def _headerless_names(table: Table, model: Model, trained: int) -> list[str]:
+    """The file has the training file's columns, with or without the target. Empty ones may follow."""
+    name_at = {feature.reading.position: feature.name for feature in model.features}
+    name_at[target := model.target_reading.position] = model.target
+    width = len(table.names)
+    lacks_target = width == trained - 1
+    if width < trained - 1 or (width > trained and any(c.null_count < len(c) for c in table.columns[trained:])):
+        raise TreeforgeError(
+            f"{table.source} has no header, so it needs the {trained} columns of the training file, or all but the "
+            f"target. It has {width}."
+        )
+    positions = [position for position in range(width + lacks_target) if not (lacks_target and position == target)]
+    return [name_at.get(position, f"column_{position + 1}") for position in positions]
 
 
 def labels_for(table: Table, model: Model, target: str | None = None) -> tuple[list[Any], Floats]:
@@ -86,9 +155,10 @@ def labels_for(table: Table, model: Model, target: str | None = None) -> tuple[l
     if not model.classes:
         raise TreeforgeError("This model predicts a number, so it has no classes to compare with labels.")
     spelled = {str(label): label for label in model.classes}
-    found = read_categories(table, table.find(target or model.target), spelled)
-    lower = Counter(map(folded, spelled))
-    spelled = {folded(text): label for text, label in spelled.items() if lower[folded(text)] == 1} | spelled
+    spelled = {tidied(text): label for text, label in spelled.items()} | spelled
+    found = read_categories(table, table.find(target or model.target), spelled, model.target_reading.missing_marks)
+    alike = Counter(folded(str(label)) for label in model.classes)
+    spelled = {folded(text): label for text, label in spelled.items() if alike[folded(text)] == 1} | spelled
     typed = [text if isinstance(model.classes[0], str) else typed_labels([text])[0] for text in found.levels]
     labels = [spelled.get(str(label), spelled.get(folded(str(label)), label)) for label in typed]
     position = {label: i for i, label in enumerate(dict.fromkeys([*model.classes, *labels]))}

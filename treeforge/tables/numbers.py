@@ -1,141 +1,246 @@
-"""Numbers as people write them: with decimal commas, thousands separators, a Unicode minus or a currency sign."""
+"""Numbers as people write them: with decimal commas, thousands separators, a Unicode minus, a sign or a unit."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from treeforge.data.arrays import Floats, Mask
-from treeforge.tables.table import NUMBER_MARKS, Column, Table
+from treeforge.data.arrays import Floats, Mask, narrow, tally
+from treeforge.tables.cells import Distinct, as_text, is_numeric, to_floats
+from treeforge.tables.table import Column, Table
+from treeforge_schemas import Reading, TreeforgeError, limits
+from treeforge_schemas.float32 import WHOLE_FLOAT32
 
-TIDYING = (
-    (r"^[\x{2212}\x{2013}]", "-"),
-    (r"([eE])\x{2212}", r"\1-"),
-    (r"^\((.*)\)$", r"-\1"),
-    (r"^([-+]?)[$€£¥]\pZ?|\pZ?[%$€£¥]$", r"\1"),
-    (r"^\+", ""),
-    *[(r"(\d)[\pZ'\x{2019}](\d{3})\b", r"\1\2")] * 2,
+# These mean missing among numbers, but are common as real categories.
+NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null")
+SIGNS = "%$€£¥₹"
+OTHER_MARK = {".": ",", ",": "."}
+MOST_LISTED = 12  # different cells that a remedy names
+TRIAL_CELLS = 100  # tried first, so that a column of text fails quickly
+
+CELL = (
+    rf"^(?P<bracket>\(?)(?P<sign>[-+]?)(?P<before>[{SIGNS[1:]}]?)\pZ?(?P<late_sign>[-+]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,]|[\pZ'\x{2019}]\d{3})*(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
+    rf"(?P<gap>\pZ?)(?P<after>[{SIGNS}]|[\pL°]{{1,8}}[²³]?(?:/\w{{1,3}})?|)(?P<close>\)?)$"
 )
 
 
-def _pattern(decimal: str, group: str) -> str:
+def _pattern(decimal: str) -> str:
+    group = OTHER_MARK[decimal]
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{2,3}})*[{group}]\d{{3}})"
-    return rf"^-?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
+    return rf"^(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 
 
-class Reading(NamedTuple):
-    """A column's cells with a decimal point and with a decimal comma; NaN where they are not numbers that way."""
+class Spelled(NamedTuple):
+    """Some texts as numbers under each decimal mark, with NaN where they are none, and what stands beside them."""
 
-    point: Floats
-    comma: Floats
-    present: Mask
-
-    @property
-    def numeric(self) -> Mask:
-        return self.present if self.point is self.comma else ~(np.isnan(self.point) & np.isnan(self.comma))
+    values: dict[str, Floats]
+    units: NDArray[Any]
+    spaced: Mask  # a blank parts the number from its unit
 
     @property
-    def votes(self) -> tuple[int, int]:
-        """How many cells can only have a decimal point, and how many only a decimal comma."""
-        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
-        return int((point & ~comma).sum()), int((comma & ~point).sum())
+    def is_number(self) -> Mask:
+        return ~(np.isnan(self.values["."]) & np.isnan(self.values[","]))
 
 
-def is_numeric(column: Column) -> bool:
-    kind = column.type
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
+def spell_out(texts: Column) -> Spelled:
+    texts = pc.replace_substring(pc.replace_substring(texts, "\u2212", "-"), "\u2013", "-")
+    found = pc.extract_regex(pc.if_else(pc.match_substring_regex(texts, r"^\PL{0,5}(\d|(?i:inf))"), texts, None), CELL)
+
+    def part(name: str) -> Column:
+        return pc.struct_field(found, name).fill_null("")
+
+    def has(name: str, text: str) -> Mask:
+        return np.asarray(pc.equal(part(name), text).to_numpy())
+
+    negative = has("bracket", "(") | has("sign", "-") | has("late_sign", "-")
+    sound = (has("bracket", "") == has("close", "")) & (has("sign", "") | has("late_sign", ""))
+    digits, values = pc.replace_substring_regex(part("digits"), r"[\pZ'\x{2019}]", ""), {}
+    for decimal, group in OTHER_MARK.items():
+        valid = pc.if_else(pc.match_substring_regex(digits, _pattern(decimal)), digits, None)
+        sizes = to_floats(pc.replace_substring(pc.replace_substring(valid, group, ""), decimal, "."))
+        values[decimal] = np.where(sound, np.where(negative, -sizes, sizes), np.nan)
+    units = pc.binary_join_element_wise(part("before"), part("after"), "")
+    return Spelled(values, units.to_numpy(), ~has("gap", ""))
 
 
-def as_text(column: Column, trim: bool = True) -> Column:
-    """Whole floats lose their `.0`, and booleans are spelled as Python spells them."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type) if column.type.value_type != pa.string_view() else _viewed(column)
-    if pa.types.is_boolean(column.type):
-        return pc.if_else(column, "True", "False")
-    if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-    return pc.utf8_trim_whitespace(column.cast(pa.string())) if trim else column.cast(pa.string())
+def numbers_among(marks: Sequence[str], decimal: str) -> list[float]:
+    """The numbers that these marks spell, with the column's decimal mark or else with a point."""
+    if not marks:
+        return []
+    values, units, _ = spell_out(pa.chunked_array([[mark.strip() for mark in marks]]))
+    numbers = np.where(np.isnan(values[decimal]), values["."], values[decimal])
+    return sorted(set(numbers[~np.isnan(numbers) & (units == "")].tolist()))
 
 
-def _viewed(column: Column) -> Column:
-    return pa.chunked_array([c.dictionary.cast(pa.string()).take(c.indices) for c in column.chunks], pa.string())
+class NumberCells:
+    """A column's cells as numbers. Most columns are plain, and are read by one cast; the others cell by cell."""
+
+    def __init__(self, table: Table, index: int, marks: Sequence[str] = ()) -> None:
+        self.table, self.index, self.column = table, index, table.columns[index]
+        number_marks = (mark for mark in NUMBER_MARKS if mark not in table.format.not_missing)
+        self.own_marks = [
+            mark for mark in dict.fromkeys([*table.format.missing, *marks]) if mark not in table.format.not_missing
+        ]
+        self.marks = [*table.format.marks, *number_marks, *self.own_marks]
+        self.typed = is_numeric(self.column) or pa.types.is_boolean(self.column.type)
+        self.stored = table.stored.get(index)
+
+    @cached_property
+    def text(self) -> Column:
+        return as_text(self.column)
+
+    @cached_property
+    def plain(self) -> tuple[Floats, str | None] | None:
+        """The values and the decimal mark that they are written with, if any; None unless all cells are plain."""
+        if self.typed:
+            return to_floats(self.column), None
+        if self.stored is not None:
+            is_typed = ~np.isnan(self.stored)
+            rest = pc.utf8_trim_whitespace(self.text.filter(~is_typed)).drop_null()
+            bare = not pc.any(pc.match_substring_regex(self.text.filter(is_typed), f"[{SIGNS}]$")).as_py()
+            return (self.stored, None) if bare and set(rest.unique().to_pylist()) <= set(self._word_marks) else None
+        marks = [mark for mark in OTHER_MARK if self._holds(mark)]
+        if len(marks) > 1:
+            return None
+        text = pc.replace_substring(self.text, ",", ".") if marks == [","] else self.text
+        for tidy in (False, True):
+            with suppress(pa.ArrowInvalid):
+                for part in (text[:TRIAL_CELLS], text):
+                    values = to_floats(self._without_marks(part) if tidy else part)
+                return values, next(iter(marks), None)
+        return None
+
+    def _holds(self, mark: str) -> bool:
+        """Whether any cell has this character, by a look at the bytes of them all."""
+        for chunk in self.text.chunks:
+            _, offsets, content = chunk.buffers()
+            start, stop = (
+                np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]] if len(chunk) else (0, 0)
+            )
+            if stop > start and ord(mark) in np.frombuffer(content, np.uint8)[start:stop]:
+                return True
+        return False
+
+    @cached_property
+    def _word_marks(self) -> list[str]:
+        """A mark that is a number is read as one, for the model and its exports to recognise."""
+        return [mark for mark in self.marks if not re.fullmatch(r"[-+]?[\d.,]*\d", mark)]
+
+    def _without_marks(self, text: Column) -> Column:
+        text = pc.utf8_trim_whitespace(text)
+        return pc.if_else(pc.is_in(text, pa.array(self._word_marks)), None, text)
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        """A stored number is kept apart from text that looks the same, by a blank that is then trimmed."""
+        text = self.text
+        if self.stored is not None:
+            text = pc.binary_join_element_wise(text, pa.array(np.where(np.isnan(self.stored), "", "\v")), "")
+        texts, rows = Distinct.of(text)
+        return Distinct(pc.utf8_trim_whitespace(texts), rows)
+
+    @cached_property
+    def spelled(self) -> Spelled:
+        """For each distinct text. A number that the source stored as one has no decimal mark to doubt."""
+        spelled = spell_out(self.distinct.texts)
+        worded = pc.is_in(self.distinct.texts, pa.array(self._word_marks)).to_numpy()
+        for values in spelled.values.values():
+            values[worded] = np.nan
+            if self.stored is not None:
+                is_typed = ~np.isnan(self.stored)
+                values[self.distinct.rows[is_typed]] = self.stored[is_typed]
+        return spelled
+
+    @cached_property
+    def present(self) -> Mask:
+        """For each distinct text."""
+        return ~pc.is_in(self.distinct.texts, pa.array(self.marks)).to_numpy()  # type: ignore[no-any-return]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The rows of each distinct text; none for a missing one."""
+        return np.where(self.present, tally(self.distinct.rows, self.table.counts, len(self.present)), 0)
+
+    def read(self, reading: Reading, training: bool = False) -> Floats:
+        """The cells as the reading has them. Numbers that it knows to mean missing stay, and other marks become NaN."""
+        decimal = "," if reading.decimal == "," else "."
+        if self.plain and self.plain[1] in (None, decimal):
+            values = self.plain[0]
+            self._check_percent(reading, values, np.ones(1, bool))
+        else:
+            spelled, rows = self.spelled, self.distinct.rows
+            fits = ~np.isnan(spelled.values[decimal]) & np.isin(spelled.units, ["", reading.unit or ""])
+            if (strays := self.present & ~fits).any():
+                raise self._stray_error(reading, strays, training)
+            values = np.where(fits, spelled.values[decimal], np.nan)[rows]
+            self._check_percent(reading, values, ((spelled.units == "") & self.present)[rows])
+        self.check_marks_stand_alone(reading, values)
+        others = [
+            mark for mark in numbers_among(self.own_marks, decimal) if storable(mark) not in reading.missing_numbers
+        ]
+        return np.where(np.isin(values, others), np.nan, values) if others else values
+
+    def check_marks_stand_alone(self, reading: Reading, values: Floats) -> None:
+        """A model knows a missing number by its float32 value, which 100000000 shares with 99999999."""
+        for mark in reading.missing_numbers:
+            if WHOLE_FLOAT32 <= abs(mark - reading.origin) < 2**53 and values.dtype != np.float32:
+                taken = (
+                    np.isnan(narrow(values, reading)) & np.isfinite(values) & ~np.isin(values, reading.missing_numbers)
+                )
+                if taken.any():
+                    problem = f"is too near the missing mark {mark:.17g} for a model to tell them apart."
+                    remedy = "Empty the cells that hold the mark, and train without naming it."
+                    raise self.table.cell_error(int(taken.argmax()), self.index, f"{problem}\n{remedy}")
+
+    def _check_percent(self, reading: Reading, values: Floats, bare: Mask) -> None:
+        if reading.unit == "%" and (doubtful := bare & (abs(values) <= 1) & (values != 0)).any():
+            value = values[row := int(doubtful.argmax())]
+            problem = f"could be {value:g}% or {100 * value:g}%, in a column of percentages."
+            raise self.table.cell_error(row, self.index, f"{problem}\nWrite the % sign in every cell of the column.")
+
+    def _stray_error(self, reading: Reading, strays: Mask, training: bool) -> TreeforgeError:
+        """Each remedy that it offers settles every stray cell of the column."""
+        table, spelled, rows = self.table, self.spelled, self.distinct.rows
+        row, decimal = int(strays[rows].argmax()), "," if reading.decimal == "," else "."
+        other, unit, name = OTHER_MARK[decimal], spelled.units[rows[row]], table.names[self.index]
+        texts, remedies = sorted(set(self.distinct.texts.filter(strays).to_pylist())), []
+        if not spelled.is_number[rows[row]] or (unit and not reading.unit and unit not in SIGNS):
+            good, present = np.count_nonzero((self.present & ~strays)[rows]), np.count_nonzero(self.present[rows])
+            problem = "is not a number" + (f", though {good:,} of {present:,} cells are" if good else "")
+        elif unit not in ("", reading.unit):
+            problem = (
+                f"is in {unit}, but the column is in {reading.unit}"
+                if reading.unit
+                else f"is in {unit}, and the column is not"
+            )
+        else:
+            problem = f'is not a number with the decimal mark "{decimal}", which the column ' + (
+                "has" if training else "had in training"
+            )
+            if not (table.in_memory or np.isnan(spelled.values[other][self.present]).any()):
+                remedies.append(table.option("decimal", other))
+        pastable = len(texts) <= MOST_LISTED and all(map(str.isprintable, texts))
+        if pastable and not remedies and (training or not table.in_memory):
+            remedies.append(table.option("missing", *texts))
+        if training:
+            few = len(self.distinct.texts) <= limits.LEVELS
+            remedies += (
+                [table.option("categorical", name)] if few else [] if table.in_memory else [table.option("drop", name)]
+            )
+        count = np.count_nonzero(strays[rows])
+        cells = "the cell" if count == 1 else f"it and {count - 1:,} more"
+        return table.cell_error(
+            row, self.index, f"{problem}.\nFix {cells}{', or pass ' * bool(remedies)}{' or '.join(remedies)}."
+        )
 
 
-def to_floats(column: Column) -> Floats:
-    result: Floats = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return result
-
-
-def read(table: Table, index: int, unit: str = "") -> Reading:
-    column = table.columns[index]
-    if pa.types.is_boolean(column.type) or is_numeric(column):
-        values = to_floats(column)
-        return Reading(values, values, ~np.isnan(values))
-    encoded = as_text(column).combine_chunks().dictionary_encode(null_encoding="encode")
-    cells, rows = encoded.dictionary.fill_null(""), encoded.indices.to_numpy()
-    present = pc.invert(pc.is_in(cells, pa.array([*table.format.marks, *NUMBER_MARKS])))
-    if unit:
-        cells = pc.replace_substring_regex(cells, rf"\pZ?\Q{unit}\E$", "")
-    for pattern, replacement in TIDYING if not _plain(cells.filter(present)) else ():
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
-
-    def values_with(decimal: str, group: str) -> Floats:
-        valid = pc.and_(present, pc.match_substring_regex(cells, _pattern(decimal, group)))
-        plain = pc.replace_substring(pc.replace_substring(pc.if_else(valid, cells, None), group, ""), decimal, ".")
-        return np.asarray(to_floats(plain)[rows])
-
-    return Reading(values_with(".", ","), values_with(",", "."), present.to_numpy(zero_copy_only=False)[rows])
-
-
-def _plain(cells: Column) -> bool:
-    with suppress(pa.ArrowInvalid):
-        cells.cast(pa.float64())
-        return True
-    return False
-
-
-def settle(table: Table, index: int, reading: Reading, remedy: str = "") -> Floats:
-    """The values of a numeric column, as doubles. A cell that is no number, or could be two, is an error."""
-    point, comma, present = reading
-    if point is not comma:
-        decimal = table.format.decimal or _decimal_mark(table, index, reading)
-        point = comma if decimal == "," else point
-    if (stray := present & np.isnan(point)).any():
-        row, good = int(stray.argmax()), int((present & ~stray).sum())
-        cell = str(table.columns[index][row].as_py()).strip()
-        though = f", though {good:,} of {present.sum():,} cells are" if good else ""
-        options = "" if table.in_memory else f', or pass --missing "{cell[:40]}"' if cell.isprintable() else ""
-        raise table.cell_error(row, index, f"is not a number{though}.\nFix the cell{options}{remedy}.")
-    for mark in table.format.missing:  # a number such as -999, however it is spelled or stored
-        with suppress(ValueError):
-            point = np.where(point == float(mark), np.nan, point)
-    return point
-
-
-def _decimal_mark(table: Table, index: int, reading: Reading) -> str:
-    """What the column's own cells show or, failing that, the other columns'."""
-    points, commas = reading.votes
-    doubtful = abs(reading.point - reading.comma) > 0
-    if points or commas or not doubtful.any():
-        return "," if commas > points else "."
-    others = [read(table, i) for i, column in enumerate(table.columns) if column.type == pa.string()]
-    votes = [other.votes for other in others if other.numeric.sum() > other.present.sum() / 2]
-    points, commas = map(any, zip(*votes, (0, 0), strict=True))
-    if points != commas:
-        return "," if commas else "."
-    grouped = doubtful & (abs(reading.point) > abs(reading.comma))
-    if not grouped.any() and not table.semicolons and not commas:
-        return "."
-    row = int((grouped if grouped.any() else doubtful).argmax())
-    remedy = "Convert the column to numbers" if table.in_memory else 'Pass --decimal "." or --decimal ","'
-    raise table.cell_error(
-        row, index, f"could be {reading.point[row]:g} or {reading.comma[row]:g}, and nothing settles which.\n{remedy}."
-    )
-
-
-def narrow(values: Floats) -> Floats:
-    """To float32, as the numeric contract begins; what is too large becomes infinite."""
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32, copy=False)
+def storable(number: float) -> float:
+    """JSON has no infinity, so a number that becomes one as a float32 stands for it."""
+    return float(np.clip(number, -1e308, 1e308))

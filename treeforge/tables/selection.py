@@ -1,20 +1,23 @@
-"""From a table to training data: choose the target, type the columns, and say what was left out."""
+"""From a table to training data: choose the target, and settle how every other column is read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Dataset
-from treeforge.tables import numbers
-from treeforge.tables.categories import read_categories
+from treeforge.tables import notices
+from treeforge.tables.cells import Distinct
 from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, read_labels
-from treeforge.tables.table import Table
+from treeforge.tables.measures import Survey
+from treeforge.tables.table import Notify, Table
 from treeforge_schemas import Reading, TreeforgeError, counted, quoted
-from treeforge_schemas.migration import _numbers_among as numbers_among
+
+THREADED_ROWS = 20_000  # from which columns are worth reading side by side
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Roles:
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
     weights: str | None = None
+    counts: str | None = None
     label_case: LabelCase = None
 
 
@@ -35,95 +39,107 @@ def check_names(table: Table) -> None:
             table.find(name)  # which says where
 
 
-def select(table: Table, roles: Roles, notify: Callable[[str], None]) -> Dataset:
+def read_features(table: Table, indices: Collection[int], roles: Roles) -> dict[int, Typed]:
+    """The columns of a file or frame, each with any flaw for which it is to be left out."""
+    kept, categorical = ({*map(table.find, names)} for names in (roles.keep, roles.categorical))
+    survey = Survey(table)
+
+    def read(index: int) -> Typed:
+        column = infer(survey, index, index in categorical)
+        flaw = "the rows' labels" if index in table.row_labels and index not in categorical else column.flaw
+        if flaw is None or index in kept:
+            check_levels(table, index, column.levels or [])
+        return column._replace(flaw=None if index in kept else flaw)
+
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(indices, (pool.map if len(table) > THREADED_ROWS else map)(read, indices), strict=True))
+
+
+def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Dataset:
+    """`inform` hears what was read, and `notify` what may need the user's attention."""
     if not len(table):
         raise TreeforgeError(f"{table.source} has no rows of data.")
     check_names(table)
-    dropped, kept, categorical = ({*map(table.find, names)} for names in (roles.drop, roles.keep, roles.categorical))
-    dropped |= {i for i, unnamed in enumerate(table.unnamed) if unnamed and not read_categories(table, i).levels}
-    weighing = None if roles.weights is None else table.find(roles.weights)
-    others = [i for i in range(len(table.names)) if i not in dropped and i != weighing]
+    target, others = _target_and_others(table, roles)
+    insisted = target in map(table.find, roles.categorical)
+    unlabelled = list(_drop_unlabelled(table, target))
+    weights = _weights(table, roles.weights)
+    table.counts = None if roles.counts is None else _weights(table, roles.counts, whole=True)
+    classes, labels = read_labels(table, target, roles.label_case, insisted)
+    columns = read_features(table, others, roles)
+    flaws = {table.names[i]: column.flaw for i, column in columns.items() if column.flaw}
+    columns = {i: column for i, column in columns.items() if not column.flaw}
+    if not columns:
+        raise TreeforgeError(
+            f"{table.source} has no column to learn from. {notices.left_out(table, flaws) if flaws else ''}"
+        )
+    headerless = all(table.unnamed)
+
+    def placed(reading: Reading, index: int) -> Reading:
+        return reading.model_copy(update={"position": index}) if headerless else reading
+
+    data = Dataset(
+        names=[table.names[i] for i in columns],
+        levels=[column.levels for column in columns.values()],
+        columns=np.stack([column.values for column in columns.values()]),
+        target=table.names[target],
+        classes=classes,
+        labels=labels.astype(np.intp),
+        weights=weights,
+        counts=table.counts,
+        readings={table.names[i]: placed(column.reading, i) for i, column in columns.items()},
+        target_reading=placed(Reading(missing_marks=list(table.format.missing)), target),
+        headerless_columns=_filled_width(table) if headerless else None,
+    )
+    for note in notices.summary(table, data):
+        inform(note)
+    left_out = [notices.left_out(table, flaws)] if flaws else []
+    for note in (*notices.skipped(table.skipped), *unlabelled, *left_out, *notices.about_columns(table, data)):
+        notify(note)
+    return data
+
+
+def _is_blank(table: Table, index: int) -> bool:
+    """A column without a name or a value, as a delimiter at the end of each line makes."""
+    if not table.unnamed[index]:
+        return False
+    column, marks = table.columns[index], set(table.format.marks)
+    return all({text.strip() for text in Distinct.of(part).texts.to_pylist()} <= marks for part in (column[:1], column))
+
+
+def _filled_width(table: Table) -> int:
+    return max(i for i in range(len(table.names)) if not _is_blank(table, i)) + 1
+
+
+def _target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
+    set_aside = {table.find(name) for name in (*roles.drop, roles.weights, roles.counts) if name is not None}
+    others = [i for i in range(len(table.names)) if i not in set_aside and not _is_blank(table, i)]
     if len(others) < 2 - (roles.target is not None):
         raise TreeforgeError(
             f"{table.source} needs a target and at least one other column. If its cells were not told apart, "
             "pass --delimiter."
         )
     target = others[-1] if roles.target is None else table.find(roles.target)
-    classes, labels = read_labels(table, target, roles.label_case, target in categorical)
-    unlabelled = _drop_unlabelled(table, target, labels)
-    typed = {i: infer(table, i, i in categorical) for i in others if i != target}
-    flaws = {table.names[i]: column.flaw for i, column in typed.items() if column.flaw and i not in kept}
-    typed = {i: column for i, column in typed.items() if table.names[i] not in flaws}
-    left_out = ", ".join(f"{quoted(name)} ({flaw})" for name, flaw in list(flaws.items())[:12])
-    left_out += f" and {len(flaws) - 12:,} more" if len(flaws) > 12 else ""
-    if not typed:
-        because = f" Left out: {left_out}. Keep one with --keep." if flaws else ""
-        raise TreeforgeError(f"{table.source} has no column to learn from.{because}")
-    for i, column in typed.items():
-        check_levels(table, i, column.levels or [])
-    data = Dataset(
-        names=[table.names[i] for i in typed],
-        levels=[column.levels for column in typed.values()],
-        columns=np.stack([column.values for column in typed.values()]),
-        target=table.names[target],
-        classes=classes,
-        labels=labels[~np.isnan(labels)].astype(np.intp),
-        weights=np.ones(len(table)) if weighing is None else _weights(table, weighing),
-        readings={table.names[i]: _reading(table, column) for i, column in typed.items()},
-        target_reading=Reading(missing_marks=list(table.format.missing)),
-    )
-    for note in (*_summary(table, data), unlabelled, flaws and f"Left out: {left_out}. Keep one with --keep COLUMN."):
-        if note:
-            notify(str(note))
-    for name in _giveaways(data):
-        notify(f"{quoted(name)} alone gives the label away. If it is not known in advance, pass --drop {quoted(name)}.")
-    return data
+    return target, [i for i in others if i != target]
 
 
-def _reading(table: Table, column: Typed) -> Reading:
-    marks = list(table.format.missing)
-    missing_numbers = numbers_among(marks) if column.levels is None else []
-    return Reading(missing_marks=marks, unit=column.unit or None, missing_numbers=missing_numbers)
-
-
-def _drop_unlabelled(table: Table, target: int, labels: Floats) -> str:
+def _drop_unlabelled(table: Table, target: int) -> Iterator[str]:
     """Remove the rows without a label from the table, and say so."""
-    rows, place = np.flatnonzero(~np.isnan(labels)), table.place
-    if len(rows) == len(table):
-        return ""
-    marks = set(numbers.as_text(table.columns[target]).filter(np.isnan(labels)).unique().to_pylist()) - {"", None}
-    table.columns = [column.take(rows) for column in table.columns]
-    table.place = lambda row: place(int(rows[row]))
-    hint = f" If {quoted(min(marks))} is a class, pass --not-missing {quoted(min(marks))}." if marks else ""
-    return f"Skipped {counted(len(labels) - len(rows), 'row')} with no label.{hint}"
+    texts, rows = Distinct.of(table.columns[target])
+    labels = [text.strip() for text in texts.to_pylist()]
+    unlabelled = np.isin(labels, table.format.marks)[rows]
+    if unlabelled.any() and not unlabelled.all():
+        table.keep(np.flatnonzero(~unlabelled))
+        marks = sorted(set(labels).intersection(table.format.marks[1:]))[:1]
+        hint = f" If {quoted(*marks)} is a class, pass {table.option('not-missing', *marks)}." if marks else ""
+        yield f"Skipped {counted(int(unlabelled.sum()), 'row')} with no label.{hint}"
 
 
-def _weights(table: Table, index: int) -> Floats:
-    weights = numbers.settle(table, index, numbers.read(table, index))
-    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
-        raise table.cell_error(int(bad.argmax()), index, "is not a row weight, which is a number of 0 or more.")
+def _weights(table: Table, name: str | None, whole: bool = False) -> Floats:
+    if name is None:
+        return np.ones(len(table))
+    weights = Survey(table).values(index := table.find(name)).astype(float)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0)) | (whole & (weights != np.round(weights)))).any():
+        what = "a count of rows, which is a whole" if whole else "a row weight, which is a"
+        raise table.cell_error(int(bad.argmax()), index, f"is not {what} number of 0 or more.")
     return weights
-
-
-def _summary(table: Table, data: Dataset) -> Iterator[str]:
-    headless = " It has no header, so its columns are column_1, column_2 and so on." if all(table.unnamed) else ""
-    yield f"Read {counted(len(table), 'row')} from {table.source}.{headless}"
-    sizes = np.bincount(data.labels)
-    classes = ", ".join(f"{quoted(label)} ({size:,})" for label, size in zip(data.classes[:8], sizes, strict=False))
-    yield f"Target {quoted(data.target)} has {len(sizes)} classes: {classes}{', ...' if len(sizes) > 8 else '.'}"
-    categorical = [name for name, levels in zip(data.names, data.levels, strict=True) if levels is not None]
-    listed = f" ({quoted(*categorical)})" if categorical else ""
-    missing = counted(sum(int(np.count_nonzero(column != column)) for column in data.columns), "missing cell")
-    yield f"Columns: {len(data.names) - len(categorical)} numeric, {len(categorical)} categorical{listed}; {missing}."
-
-
-def _giveaways(data: Dataset) -> Iterator[str]:
-    """Columns whose value settles the label, and not by being different in every row."""
-    step = len(data.labels) // 5_000 + 1
-    for name, column in zip(data.names, data.columns[:, ::step], strict=True):
-        order = np.argsort(column)
-        values, labels = np.nan_to_num(column[order], nan=np.inf), data.labels[::step][order]
-        new_value, new_label = values[1:] != values[:-1], labels[1:] != labels[:-1]
-        settles = len(values) >= 20 and new_label.any() and not (new_label & ~new_value).any()
-        if settles and (new_value.sum() < len(values) / 5 or new_label.sum() < len(data.classes)):
-            yield name

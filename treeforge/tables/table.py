@@ -1,18 +1,19 @@
 """A table whose cells are not yet interpreted."""
 
+import re
+import shlex
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from treeforge.data.arrays import Floats, Ints
 from treeforge_schemas import TreeforgeError, limits, quoted
+from treeforge_schemas.features import MISSING_MARKS
 
 Column = Any  # a pyarrow ChunkedArray
-
-MISSING_MARKS = ("?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-# These mean missing among numbers, but are common as real categories.
-NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null")
+Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Format:
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
+    header_row: int | None = None  # counted from 1, as an editor or spreadsheet does
     sheet: str | None = None
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
@@ -32,6 +34,14 @@ class Format:
         return ["", *(mark for mark in (*MISSING_MARKS, *self.missing) if mark not in self.not_missing)]
 
 
+class Expectation(NamedTuple):
+    """What a model knows about a file before it is read."""
+
+    names: Collection[str] = ()
+    levels: Collection[str] = ()  # these are data, however much they look like a heading
+    headerless: bool = False
+
+
 @dataclass
 class Table:
     source: str
@@ -39,9 +49,13 @@ class Table:
     columns: list[Column]
     format: Format = field(default_factory=Format)
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
-    typed: bool = True  # whether the source has missing values of its own, so that the text "NA" is a category
     in_memory: bool = False  # remedies are worded for Python, not for the command line
     semicolons: bool = False
+    # Where a column of text also held real numbers, as a workbook's can: those numbers, and NaN for the other cells.
+    stored: dict[int, Floats] = field(default_factory=dict)
+    row_labels: Collection[int] = ()  # the columns that hold R's row names or a frame's index
+    skipped: list[str] = field(default_factory=list)  # a note on each row that was not data
+    counts: Floats | None = None  # how many rows each one stands for
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
@@ -50,6 +64,14 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
+
+    def keep(self, rows: Ints) -> None:
+        """Remove all other rows."""
+        place = self.place
+        self.columns = [column.take(rows) for column in self.columns]
+        self.stored = {i: numbers[rows] for i, numbers in self.stored.items()}
+        self.counts = None if self.counts is None else self.counts[rows]
+        self.place = lambda row: place(int(rows[row]))
 
     def matches(self, name: str) -> list[int]:
         """The columns with this name or, failing that, with this name in another case."""
@@ -69,10 +91,20 @@ class Table:
         return found[0]
 
     def cell_error(self, row: int, column: int, problem: str) -> TreeforgeError:
-        cell = quoted(str(self.columns[column][row].as_py() or "").strip())
-        return TreeforgeError(
-            f"{self.source}, {self.place(row)}, column {quoted(self.names[column])}: {cell} {problem}"
-        )
+        cell = self.columns[column][row].as_py()
+        where = f"{self.source}, {self.place(row)}, column {quoted(self.names[column])}"
+        return TreeforgeError(f"{where}: {quoted('' if cell is None else str(cell).strip())} {problem}")
+
+    def option(self, name: str, *values: str) -> str:
+        """An option with these values, whole and ready to paste into a command or a call."""
+        if self.in_memory:
+            return f"{name.replace('-', '_')}={list(values)!r}"
+        return " ".join(f"--{name} {_shell_word(value)}" for value in values)
+
+
+def _shell_word(text: str) -> str:
+    """In double quotes, which every shell knows, unless a POSIX one would expand something there."""
+    return shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"'
 
 
 def folded(name: str) -> str:

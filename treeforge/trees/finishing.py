@@ -1,8 +1,8 @@
 """The finish that every method shares: from a draft to the nodes of a model document."""
 
-import numpy as np
+from collections.abc import Callable
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, tally
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Branch, Leaf
@@ -16,12 +16,12 @@ def finish(draft: Draft) -> Node:
     return draft.root
 
 
-def leaf_values(root: Node) -> dict[Node, Floats]:
+def leaf_values(root: Node, totals: Callable[[Node], Floats] = lambda node: node.totals) -> dict[Node, Floats]:
     """What each node would hold as a leaf. Its prior is halfway between its parent's value and the root's."""
-    values = {root: root.objective.leaf_value(root.totals, None)}
+    values = {root: root.objective.leaf_value(totals(root), None)}
     for node in root.walk():
         prior = (values[node] + values[root]) / 2
-        values |= {child: root.objective.leaf_value(child.totals, prior) for child in node.children}
+        values |= {child: root.objective.leaf_value(totals(child), prior) for child in node.children}
     return values
 
 
@@ -35,16 +35,20 @@ def merge_agreeing(root: Node) -> None:
 
 
 def document_nodes(root: Node) -> list[Branch | Leaf]:
-    """A finished tree of classes as a model stores it. Its counts leave class weights out."""
-    sample, values = root.sample, leaf_values(root)
+    """A finished tree of classes as a model stores it. Class weights decide its labels, and nothing else."""
+    sample, decisive = root.sample, leaf_values(root)
     position = {node: i for i, node in enumerate(root.walk())}
+    counts = {
+        node: tally(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes) for node in position
+    }
+    probabilities = leaf_values(root, counts.__getitem__)
     nodes: list[Branch | Leaf] = []
     for node in position:
-        counts = np.bincount(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes)
+        stored_counts = counts[node].round(6).tolist()
         if node.split is None:
-            label = root.objective.decision(values[node])
-            nodes.append(Leaf(label=label, probabilities=values[node].tolist(), counts=counts.round(6).tolist()))
+            label = root.objective.decision(decisive[node])
+            nodes.append(Leaf(label=label, probabilities=probabilities[node].tolist(), counts=stored_counts))
         else:
             yes, no = (position[child] for child in node.children)
-            nodes.append(Branch(split=node.split, yes=yes, no=no, counts=counts.round(6).tolist()))
+            nodes.append(Branch(split=node.split, yes=yes, no=no, counts=stored_counts))
     return nodes

@@ -11,7 +11,7 @@ import numpy as np
 from treeforge.data.arrays import Floats, Mask
 from treeforge.files import PathLike
 from treeforge.runtime.evaluator import Evaluation, evaluate
-from treeforge.runtime.prediction import inputs_of
+from treeforge.runtime.prediction import RawCategories, read_rows
 from treeforge.verification.probes import cells_of, probe_inputs
 from treeforge.verification.runners.common import Answers, Cells, Mismatch
 from treeforge_exporters import target_of
@@ -57,10 +57,11 @@ class Verdict:
 
 def verify(model: Model, artifact: PathLike, data: Any = None, cc: str = "cc", cflags: str = "-O2") -> Verdict:
     """Compile or load a C, Python, JavaScript or ONNX file, and run it on probing rows and on `data`."""
-    return verify_inputs(model, Path(artifact), [] if data is None else [inputs_of(model, data)], cc, cflags)
+    given = [] if data is None else [read_rows(model, data)]
+    return verify_inputs(model, Path(artifact), [(inputs, raw()) for inputs, raw in given], cc, cflags)
 
 
-def verify_inputs(model: Model, path: Path, given: list[Floats], cc: str, cflags: str) -> Verdict:
+def verify_inputs(model: Model, path: Path, given: list[tuple[Floats, RawCategories]], cc: str, cflags: str) -> Verdict:
     """An export of a migrated model's former self has no leaf to give, and was never told the stored reading."""
     if (target := target_of(path)) not in RUNNERS:
         raise TreeforgeError(f"Cannot run {path}. verify takes C (.h), Python (.py), JavaScript (.js) or ONNX (.onnx).")
@@ -68,11 +69,14 @@ def verify_inputs(model: Model, path: Path, given: list[Floats], cc: str, cflags
     named_hash = named[1].decode() if named else None
     other = None if named_hash in (digest(model), model.former_hash) else named_hash
     former = model.former_hash is not None and named_hash == model.former_hash
-    inputs = _with_given(model, probe_inputs(model, marked=not former), given)
+    inputs = _with_given(model, probe_inputs(model, marked=not former), [inputs for inputs, _ in given])
     cells, options = (
         cells_of(model, inputs, respelled=not former),
         {"cc": cc, "cflags": cflags} if target == "c" else {},
     )
+    for i in given[0][1] if given else ():
+        spelled = np.concatenate([raw[i] for _, raw in given])
+        cells[i][: len(spelled)] = spelled
     try:
         run = import_module(f"treeforge.verification.runners.{target}").run
         found = run(model, path, cells, with_leaf=named_hash == digest(model), **options)

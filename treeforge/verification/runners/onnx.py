@@ -14,12 +14,17 @@ from treeforge_exporters.onnx.inputs import LEAF, SCORE, input_names, is_packed
 from treeforge_schemas import Model, TreeforgeError
 
 
+def _text(cell: Any) -> str:
+    """The graph takes categories as strings, so an application must spell a stored number."""
+    return "" if cell is None else str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
 def _tensors(model: Model, cells: Cells) -> list[NDArray[Any]]:
     with np.errstate(over="ignore"):
         columns = [
             column.astype(input_type(model))[:, None]
             if feature.kind == "numeric"
-            else np.array([["" if cell is None else str(cell)] for cell in column], object)
+            else np.array([[_text(cell)] for cell in column], object)
             for feature, column in zip(model.features, cells, strict=True)
         ]
     return [np.hstack(columns)] if is_packed(model) else columns

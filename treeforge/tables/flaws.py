@@ -1,0 +1,64 @@
+"""Why a tree should not learn from a column: it is constant, a date, free text, or names each row."""
+
+import re
+
+import numpy as np
+
+from treeforge.data.arrays import Floats
+from treeforge.tables.categories import Categories
+from treeforge.tables.table import Table
+
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
+DAY = (
+    r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)"
+    rf"|\d{{1,2}}\.?[- ]{MONTH}[- ,]+\d{{2,4}}|{MONTH} \d{{1,2}},? \d{{4}}"
+)
+DATE = re.compile(rf"({DAY})([ T,]+{CLOCK})?|{CLOCK}|-?\d+ days?,? \+?{CLOCK}", re.IGNORECASE)
+ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|row|no\.?|nr\.?|#|unnamed: 0"
+    r"|(row|sample|serial|record|case|customer|account|order|patient|sr|sl|s)[\W_]*(no|nr|num|number|id)\.?)|.*[a-z]I[Dd]"
+)
+SAMPLED_LEVELS = 200  # spread over the sorted levels
+LEAST_ROWS = 10  # with fewer, being all different is no sign of anything
+FEW_LEVELS = 20  # this many are categories, however few rows each has
+IDENTIFYING_SHARE = 0.4  # of different values, in a column that is named like an identifier
+GAPS = 0.05  # the share of row numbers that may be absent
+
+
+def constant_flaw(values: Floats) -> str | None:
+    """A column that is only ever one value or missing still tells those two apart."""
+    low, high = values.min(), values.max()
+    return "constant" if low == high else "empty" if np.isnan(low) and np.isnan(values).all() else None
+
+
+def number_flaw(table: Table, index: int, values: Floats) -> str | None:
+    """The columns of an array have no names, and are taken as they come."""
+    if (table.in_memory and all(table.unnamed)) or (values[:SAMPLED_LEVELS] % 1 > 0).any():
+        return None
+    known, name = values[~np.isnan(values)], table.names[index]
+    rows = len(known) if table.counts is None else table.counts.sum()
+    named = (table.unnamed[index] and not all(table.unnamed)) or ID_NAME.fullmatch(name)  # pandas leaves its index bare
+    beside_others = len(table.names) > (1 if table.in_memory else 2)  # a file's columns include the target
+    dense = rows >= LEAST_ROWS and known.min() in (0, 1) and rows - 1 <= np.ptp(known) < rows + int(GAPS * rows)
+    if not (named or (dense and beside_others)) or (known % 1 > 0).any():
+        return None
+    different = len(np.unique(known))
+    if dense and beside_others and different == rows:
+        return "a row number"
+    return "an identifier" if named and different > IDENTIFYING_SHARE * rows else None
+
+
+def sampled(levels: list[str]) -> list[str]:
+    return levels[:: len(levels) // SAMPLED_LEVELS + 1]
+
+
+def text_flaw(found: Categories) -> str | None:
+    shown, sizes = sampled(found.levels), found.sizes
+    if sum(bool(DATE.fullmatch(level)) for level in shown) > 0.8 * len(shown):
+        return "a date or time"
+    words = np.mean([len(level.split()) for level in shown])
+    unique = len(sizes) > max(FEW_LEVELS, sizes.sum() / 2) or len(sizes) == sizes.sum() >= LEAST_ROWS
+    if (words >= 3 and unique) or (words >= 5 and (sizes == 1).mean() >= 0.3):
+        return "free text"
+    return "an identifier" if unique else None

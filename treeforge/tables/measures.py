@@ -1,0 +1,187 @@
+"""Settle, from all its cells, whether a column holds numbers, and how they are to be read."""
+
+import math
+import re
+from collections import defaultdict
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from treeforge.data.arrays import Floats, Mask
+from treeforge.tables.cells import is_text
+from treeforge.tables.numbers import OTHER_MARK, SIGNS, TRIAL_CELLS, NumberCells, numbers_among, storable
+from treeforge.tables.table import Table
+from treeforge_schemas import Reading
+from treeforge_schemas.float32 import LARGEST, WHOLE_FLOAT32
+
+Mark = Literal[".", ","]
+
+# Written right behind a whole number, these are units. Other letters there make a code, such as 12A.
+UNITS = "mm cm m km in ft mi mg g kg t oz lb lbs ml cl dl l ms s min h hr hrs d y yr yrs V W kW kWh Hz kB MB GB °C °F °"
+FEW_AMOUNTS = 10  # with no more, "36 months" and "60 months" are categories
+FEW_BINS = 30  # values, among which "3+" or "more" is a category and no slip
+BIN = re.compile(r"(?i)[<>≤≥]=? ?\d+|\d+ ?(\+|plus|(or |and )?(more|less|over))|\d+ ?(-|\u2013|to) ?\d+")
+HABIT = 0.05  # the share of rows from which a way of writing is no slip
+SAME_WIDTH = 0.9  # the share of codes that are as long as those with a leading zero
+
+COARSEST_STEP = 1e-4  # between float32 values, as a share of a column's spread, that needs no origin
+LEAST_GAIN = 2  # how many of their spreads most values must lie from zero, for an origin to help
+GLANCE = 1_000  # rows that rule an origin out for most columns
+BULK = (0.1, 0.9)  # quantiles; a few outliers neither call for an origin nor rule one out
+
+
+def is_measure(cells: NumberCells) -> bool:
+    """Whether the column is one of numbers. It may still have stray cells, which reading it reports."""
+    if cells.typed:
+        return True
+    if not is_text(cells.column):
+        return False
+    if cells.plain:
+        return not _zero_padded(cells)
+    sizes = cells.sizes
+    amounts = _amounts(cells)
+    if sizes @ amounts <= sizes.sum() / 2 or _zero_padded(cells):
+        return False
+    strays = cells.present & ~amounts
+    return not (strays.any() and _are_categories(cells, strays, sizes))
+
+
+def _amounts(cells: NumberCells) -> Mask:
+    """The distinct texts that are a number: bare, with a sign, or with what is plainly a unit."""
+    spelled, units = cells.spelled, cells.spelled.units
+    worded = spelled.is_number & ~np.isin(units, ["", *SIGNS])
+    if np.count_nonzero(worded) <= FEW_AMOUNTS:
+        return spelled.is_number & ~worded
+    shared = len(set(units[spelled.is_number])) == 1  # dropping it merges nothing
+    with np.errstate(invalid="ignore"):
+        fractional = (np.fmin(*spelled.values.values())[worded] % 1 > 0).any()
+    plainly_unit = spelled.spaced | np.isin(units, UNITS.split()) | shared | fractional
+    return spelled.is_number & (~worded | plainly_unit)
+
+
+def _are_categories(cells: NumberCells, strays: Mask, sizes: Floats) -> bool:
+    """Beside whole numbers, these make the column one of categories: bins such as 3+, and codes such as QZ 361."""
+    texts, values = cells.distinct.texts.filter(strays).to_pylist(), np.fmin(*cells.spelled.values.values())
+    if (values[cells.present & ~strays & np.isfinite(values)] % 1 > 0).any():
+        return False
+    if np.count_nonzero(cells.present) <= FEW_BINS and all(map(BIN.fullmatch, texts)):
+        return True
+    is_code = np.array([bool(re.search(r"\d", text) and re.search(r"[^\W\d]|\d[-/]\d", text)) for text in texts])
+    return bool(is_code.sum() > 2 and sizes[strays] @ is_code >= HABIT * sizes.sum())
+
+
+def _zero_padded(cells: NumberCells) -> bool:
+    """Whole numbers such as 007 are codes, if they are of one length or often padded."""
+    if cells.plain and (cells.plain[1] or (cells.stored is not None)):
+        return False
+    if cells.plain and not (cells.plain[0][pc.starts_with(cells.text, "0").fill_null(False).to_numpy()] > 0).any():
+        return False
+    texts, sizes = cells.distinct.texts, cells.sizes
+    padded, lengths = pc.match_substring_regex(texts, r"^0\d+$").to_numpy(), pc.utf8_length(texts).to_numpy()
+    if not padded.any() or pc.any(pc.match_substring_regex(texts, r"\d[.,]\d")).as_py():
+        return False
+    return bool(
+        sizes @ padded >= HABIT * sizes.sum() or sizes @ np.isin(lengths, lengths[padded]) >= SAME_WIDTH * sizes.sum()
+    )
+
+
+class Survey:
+    """A table's columns as numbers. One that does not show its decimal mark takes that of the others."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.cells = table, [NumberCells(table, i) for i in range(len(table.names))]
+
+    def reading(self, index: int) -> Reading:
+        """Of a column of numbers, but for its origin."""
+        cells, decimal = self.cells[index], self.decimal(index)
+        missing_numbers = list(map(storable, numbers_among(cells.own_marks, decimal)))
+        return Reading(
+            missing_marks=cells.own_marks, decimal=decimal, unit=unit_of(cells), missing_numbers=missing_numbers
+        )
+
+    def values(self, index: int) -> Floats:
+        """Of a column that must be numbers, with NaN for every missing one."""
+        return self.cells[index].read(self.reading(index).model_copy(update={"missing_numbers": []}))
+
+    @cached_property
+    def _marks_shown(self) -> set[Mark]:
+        return {mark for cells in self.cells if is_measure(cells) and (mark := _mark_shown(cells))}
+
+    def decimal(self, index: int) -> Mark:
+        table, cells = self.table, self.cells[index]
+        if table.format.decimal:
+            return table.format.decimal
+        if mark := _mark_shown(cells):
+            return mark
+        if len(self._marks_shown) == 1:
+            return next(iter(self._marks_shown))
+        if cells.plain and cells.plain[1] is None:
+            return "."
+        point, comma = cells.spelled.values["."], cells.spelled.values[","]
+        doubtful = cells.present & (abs(point - comma) > 0)
+        grouped = doubtful & (abs(point) > abs(comma))  # such as 1,234
+        if not doubtful.any() or not (grouped.any() or table.semicolons or self._marks_shown):
+            return "."
+        row = int((grouped if grouped.any() else doubtful)[cells.distinct.rows].argmax())
+        text = cells.distinct.rows[row]
+        remedy = "Convert the column to numbers" if table.in_memory else 'Pass --decimal "." or --decimal ","'
+        problem = f"could be {point[text]:g} or {comma[text]:g}, and nothing settles which."
+        raise table.cell_error(row, index, f"{problem}\n{remedy}.")
+
+
+def _mark_shown(cells: NumberCells) -> Mark | None:
+    """The decimal mark that most of the cells which can have only one have."""
+    if cells.plain:
+        if not (mark := cells.plain[1]):
+            return None
+        telling = rf"[{mark}](\d{{0,2}}|\d{{4,}}|\d*[eE].*)\s*$|(^[-+\s]*0?|\d{{4}})[{mark}]"
+        shown = any(
+            pc.any(pc.match_substring_regex(part, telling)).as_py() for part in (cells.text[:TRIAL_CELLS], cells.text)
+        )
+        return ("," if mark == "," else ".") if shown else None
+    reads = {mark: ~np.isnan(values) & cells.present for mark, values in cells.spelled.values.items()}
+    votes = {
+        mark: np.count_nonzero((reads[mark] & ~reads[other])[cells.distinct.rows]) for mark, other in OTHER_MARK.items()
+    }
+    return None if not any(votes.values()) else "," if votes[","] > votes["."] else "."
+
+
+def unit_of(cells: NumberCells) -> str | None:
+    """The commonest sign or unit. A word counts only if most numbers have one."""
+    if cells.plain:
+        return None
+    sizes = cells.sizes * cells.spelled.is_number
+    units: dict[str, float] = defaultdict(float)
+    for unit, size in zip(cells.spelled.units[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True):
+        units[unit] += size
+    usual = units.pop("", 0) < sum(units.values())
+    return max(sorted(unit for unit in units if usual or unit in SIGNS), key=units.__getitem__, default=None)
+
+
+def origin_of(values: Floats) -> float:
+    """A round number among the values, if float32 would blur them and counting from there helps. Otherwise 0."""
+    if values.dtype == np.float32:
+        return 0.0
+    if len(values) > GLANCE and not _is_narrow(
+        values[np.random.default_rng(0).integers(len(values), size=GLANCE)], 0.5
+    ):
+        return 0.0  # by a wide margin, so that the choice of rows cannot matter
+    if not (finite := values[np.isfinite(values)]).size or not _is_narrow(finite, LEAST_GAIN) or not np.ptp(finite):
+        return 0.0
+    low, high = np.quantile(finite, BULK, method="nearest").tolist()
+    spread, size = high - low or float(np.ptp(finite)), max(abs(low), abs(high))
+    if size > LARGEST or (size <= WHOLE_FLOAT32 and float(np.spacing(np.float32(size))) <= COARSEST_STEP * spread):
+        return 0.0
+    if (finite.astype(np.float32) == finite).all() and size <= WHOLE_FLOAT32:  # nothing is lost
+        return 0.0
+    return float(round((low + high) / 2, -math.floor(math.log10(spread))))
+
+
+def _is_narrow(values: Floats, gain: float) -> bool:
+    """Whether most values lie so close together that they are this many spreads from zero."""
+    if not (finite := values[np.isfinite(values)]).size:
+        return True
+    low, high = np.quantile(finite, BULK, method="nearest").tolist()
+    return bool(gain * (high - low) < min(abs(low), abs(high)))

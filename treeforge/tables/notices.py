@@ -1,0 +1,87 @@
+"""What a user should hear about the data that was read."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from treeforge.data.arrays import Floats
+from treeforge.data.dataset import Dataset
+from treeforge.tables.numbers import SIGNS
+from treeforge.tables.table import Table
+from treeforge_schemas import counted, quoted
+
+MOST_NAMED = 12
+EXAMINED_ROWS = 5_000
+LEAST_ROWS = 20  # with fewer, a column can settle the label by chance
+LEAST_VALUES = 5  # that a column needs besides a likely mark, to show how far off that lies
+
+
+def listed(entries: Sequence[str]) -> str:
+    return ", ".join(entries[:MOST_NAMED]) + (
+        f" and {len(entries) - MOST_NAMED:,} more" if entries[MOST_NAMED:] else ""
+    )
+
+
+def summary(table: Table, data: Dataset) -> Iterator[str]:
+    headless = " It has no header, so its columns are column_1, column_2 and so on." if all(table.unnamed) else ""
+    yield f"Read {counted(len(table), 'row')} from {table.source}.{headless}"
+    sizes = np.bincount(data.labels, data.counts).astype(int)
+    classes = ", ".join(f"{quoted(label)} ({size:,})" for label, size in zip(data.classes[:8], sizes, strict=False))
+    yield f"Target {quoted(data.target)} has {len(sizes)} classes: {classes}{', ...' if len(sizes) > 8 else '.'}"
+    categorical = [name for name, levels in zip(data.names, data.levels, strict=True) if levels is not None]
+    names = f" ({quoted(*categorical)})" if categorical else ""
+    missing = counted(sum(int(np.count_nonzero(column != column)) for column in data.columns), "missing cell")
+    yield f"Columns: {len(data.names) - len(categorical)} numeric, {len(categorical)} categorical{names}; {missing}."
+
+
+def skipped(notes: Sequence[str]) -> Iterator[str]:
+    if notes:
+        yield f"Skipped {listed(notes)}."
+
+
+def left_out(table: Table, flaws: dict[str, str]) -> str:
+    entries = listed([f"{quoted(name)} ({flaw})" for name, flaw in flaws.items()])
+    which = "the first" if len(flaws) > 1 else "it"
+    return f"Left out: {entries}. To keep {which}, pass {table.option('keep', next(iter(flaws)))}."
+
+
+def about_columns(table: Table, data: Dataset) -> Iterator[str]:
+    units = {name: reading.unit for name, reading in data.readings.items() if reading.unit}
+    if units:
+        entries = listed([f"{quoted(name)} ({unit})" for name, unit in units.items()])
+        percent = " 12% is read as 12." if SIGNS[0] in units.values() else ""
+        yield f"Read without their units: {entries}.{percent}"
+    if table.in_memory and all(table.unnamed):
+        return
+    for name, levels, column in zip(data.names, data.levels, data.columns, strict=True):
+        if levels is None and name in data.readings and (mark := _likely_mark(column)) is not None:
+            text = f"{mark + data.readings[name].origin:.15g}"
+            yield (
+                f"{quoted(name)} has {text} in {np.count_nonzero(column == mark):,} rows, far from its other values. "
+                f"If that means missing, pass {table.option('missing', text)}."
+            )
+    for name in _giveaways(data):
+        remedy = "leave it out" if table.in_memory else f"pass {table.option('drop', name)}"
+        yield f"{quoted(name)} alone gives the label away. If it is not known in advance, {remedy}."
+
+
+def _likely_mark(column: Floats) -> float | None:
+    """A repeated whole number, negative or all nines, that is farther from the other values than they range."""
+    for end in (float(np.fmin.reduce(column)), float(np.fmax.reduce(column))):
+        if end.is_integer() and (end < 0 or set(f"{end:.0f}") == {"9"}) and np.count_nonzero(column == end) > 1:
+            others = np.unique(column[(column != end) & ~np.isnan(column)].astype(float))
+            if len(others) >= LEAST_VALUES and abs(others - end).min() > np.ptp(others):
+                return end
+    return None
+
+
+def _giveaways(data: Dataset) -> Iterator[str]:
+    """Columns whose value settles the label, and not by being different in every row."""
+    step = len(data.labels) // EXAMINED_ROWS + 1
+    for name, column in zip(data.names, data.columns[:, ::step], strict=True):
+        order = np.argsort(column)
+        values, labels = np.nan_to_num(column[order], nan=np.inf), data.labels[::step][order]
+        new_value, new_label = values[1:] != values[:-1], labels[1:] != labels[:-1]
+        settles = len(values) >= LEAST_ROWS and new_label.any() and not (new_label & ~new_value).any()
+        if settles and (new_value.sum() < len(values) / 5 or new_label.sum() < len(data.classes)):
+            yield name
