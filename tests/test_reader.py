@@ -89,6 +89,11 @@ FORMS = {
     "totals": text([*ROWS[:20], ["Subtotal", "3", "", ""], *ROWS[20:], ["Total", "1.5", "", "40"]]),
     "footnote": text() + "\nSource: our own count, May\n",
     "blanks, then a tab": "".join(f'{p}   {c or "?"}\t"{colour}"\t{k}\n' for p, c, colour, k in ROWS),
+    "a full stop": text(changed(3, 2, "red.")),
+    "full-width digits": text().replace("1137.5", "\uff11\uff11\uff13\uff17\uff0e\uff15"),
+    "minus behind": text(cell=lambda v: v[1:] + "-" if v.startswith("-") else v),
+    "a spreadsheet's errors": text(cell=lambda v: v or "#DIV/0!"),
+    "fenced": f"```csv\n{text()}```\n",
     "no last newline": text().rstrip(),
     **{f"missing as {mark}": text(cell=lambda v, mark=mark: v or mark) for mark in ("?", "NA", "N/A")},
 }

@@ -65,11 +65,15 @@ def settle_categories(table: Table, index: int) -> tuple[Categories, Reading]:
 
 
 def _without_slips(found: Categories) -> Categories:
-    """A rare spelling of a word, in another case, joins the usual one."""
+    """A rare spelling of a word, in another case or with a full stop, joins the usual one."""
+
+    def word(level: str) -> str:
+        return folded(level).removesuffix(".")
+
     sizes, usual = found.sizes, {}
     for k in np.argsort(sizes, kind="stable").tolist():
-        usual[folded(found.levels[k])] = k
-    meant = [usual[folded(level)] for level in found.levels]
+        usual[word(found.levels[k])] = k
+    meant = [usual[word(level)] for level in found.levels]
     slips = (len(found.levels[k]) > 1 and sizes[k] <= SLIP * sizes[j] for k, j in enumerate(meant))
     return found.renamed([found.levels[meant[k] if slip else k] for k, slip in enumerate(slips)])
 

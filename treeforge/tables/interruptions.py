@@ -105,7 +105,7 @@ class Interruptions:
         if first in self.expected.levels or NUMBER_LIKE.fullmatch(first) or width == 1:
             return None
         misplaced = bool(self.layout.numeric[record.index(first)])
-        if first.startswith("#") and (size != self.layout.usual_width or (COMMENT.match(first) and misplaced)):
+        if first.startswith(("#", "```")) and (size != self.layout.usual_width or (COMMENT.match(first) and misplaced)):
             return "comment"
         if TOTAL.match(first) and self._is_total(record, first, misplaced or short, follower):
             return "total"

@@ -17,8 +17,8 @@ from treeforge.tables.table import Column, Table
 from treeforge_schemas import Reading, TreeforgeError, limits
 from treeforge_schemas.float32 import WHOLE_FLOAT32
 
-# These mean missing among numbers, but are common as real categories.
-NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null")
+# These mean missing among numbers: words that are common as real categories, and a spreadsheet's errors.
+NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
 SIGNS = "%$€£¥₹"
 OTHER_MARK = {".": ",", ",": "."}
 MOST_LISTED = 12  # different cells that a remedy names
@@ -51,6 +51,9 @@ class Spelled(NamedTuple):
 
 def spell_out(texts: Column) -> Spelled:
     texts = pc.replace_substring(pc.replace_substring(texts, "\u2212", "-"), "\u2013", "-")
+    if pc.any(wide := pc.match_substring_regex(texts, r"[\x{ff10}-\x{ff19}]")).as_py():  # full-width digits
+        texts = pc.if_else(wide, pc.utf8_normalize(texts, "NFKC"), texts)
+    texts = pc.replace_substring_regex(texts, r"^([\d.,]*\d)-$", r"-\1")  # as ledgers write a minus
     found = pc.extract_regex(pc.if_else(pc.match_substring_regex(texts, r"^\PL{0,5}(\d|(?i:inf))"), texts, None), CELL)
 
     def part(name: str) -> Column:
