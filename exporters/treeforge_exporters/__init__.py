@@ -20,7 +20,7 @@ TARGETS = {
     "python": Target("code.python", "render", (".py",)),
     "onnx": Target("onnx", "render", (".onnx",)),
     "js": Target("code.js", "render", (".js", ".mjs")),
-    "sql": Target("code.sql", "render", (".sql",), ("table", "ids")),
+    "sql": Target("code.sql", "render", (".sql",), ("table", "ids", "dialect")),
     "html": Target("report.html", "render", (".html", ".htm")),
     "dot": Target("report.dot", "render", (".dot", ".gv")),
     "svg": Target("report.dot", "render_svg", (".svg",)),
@@ -37,7 +37,8 @@ def target_of(path: Path | None) -> str | None:
 def export(model: Model, to: str, name: str = "model", **options: Any) -> str | bytes:
     """The model in the form `to`: bytes for onnx and png, otherwise text. `name` prefixes generated identifiers.
 
-    For sql, `table` asks for a whole SELECT from that table, and `ids` names columns to copy over.
+    For sql, `dialect` names the engine, `table` asks for a whole SELECT from that table, and `ids` names columns to
+    copy over.
     """
     if to not in TARGETS:
         raise TreeforgeError(f"There is no export target {quoted(to)}. Choose from {', '.join(TARGETS)}.")

@@ -34,6 +34,9 @@ def command(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="Labelled rows, for the html page's histograms.")] = None,
     target: Target = None,
+    dialect: Annotated[
+        str | None, typer.Option(metavar="ENGINE", help="For sql: sqlite, duckdb, postgres or mysql (also MariaDB).")
+    ] = None,
     table: Annotated[str | None, typer.Option(metavar="NAME", help="For sql: a whole SELECT from this table.")] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="COL", help="With --table: copy this column over. Repeatable.")
@@ -48,7 +51,8 @@ def command(
     check_output(output, model, data)
     stem = identifier((output or model).stem, "model")
     name = (stem if stem[0].isalpha() else f"model_{stem}") if name is None else name
-    options = {option: value for option, value in {"table": table, "ids": ids}.items() if value is not None}
+    given = {"dialect": dialect, "table": table, "ids": ids}
+    options = {option: value for option, value in given.items() if value is not None}
     content = page(load(model), name, data, target, form) if data else export(load(model), to, name, **options)
     if isinstance(content, bytes) and output is None and sys.stdout.isatty():
         raise TreeforgeError(f"{to} is not text. Name a file with -o.")

@@ -1,0 +1,25 @@
+"""One expression that gives the prediction or, for a named table, a whole SELECT with every output."""
+
+from collections.abc import Sequence
+
+from treeforge_exporters.code.sql import refusals
+from treeforge_exporters.code.sql.dialects import dialect_named
+from treeforge_exporters.code.sql.expression import Expression
+from treeforge_exporters.code.sql.heading import heading
+from treeforge_exporters.code.sql.layout import finished
+from treeforge_exporters.code.sql.query import Query
+from treeforge_schemas import Model
+
+
+def render(
+    model: Model, name: str, table: str | None = None, ids: Sequence[str] = (), dialect: str | None = None
+) -> str:
+    chosen = dialect_named(dialect)
+    refusals.check_model(model, chosen)
+    if table is None:
+        refusals.check_expression(model, chosen, ids)
+        sql = Expression(model, chosen).text()
+    else:
+        refusals.check_query(model, chosen, table, ids)
+        sql = Query(model, chosen, ids).text(table)
+    return finished(heading(model, chosen) + sql)

@@ -1,0 +1,35 @@
+"""A categorical column: text matches a level's spellings exactly, and a stored number or boolean matches by value."""
+
+from treeforge_exporters import wording
+from treeforge_exporters.code.sql.dialects import Dialect
+from treeforge_exporters.code.sql.layout import case, hanging
+from treeforge_exporters.code.syntax import WIDTH, enclosed, separated
+from treeforge_schemas import CategoricalFeature
+from treeforge_schemas.float32 import to_float32
+
+
+def matches_by_value(feature: CategoricalFeature) -> bool:
+    return len(feature.codes) > len(feature.spellings)
+
+
+def among(dialect: Dialect, feature: CategoricalFeature, column: str, levels: list[str]) -> str:
+    """Whether the column holds one of the levels."""
+    chosen = {feature.spellings[level] for level in levels}
+    keys = [key for key, code in feature.codes.items() if code in chosen]
+    if not keys:
+        return "FALSE"
+    text = dialect.text.format(column)
+    by_text = _within(text, [dialect.constant(key) for key in keys if isinstance(key, str)])
+    if not matches_by_value(feature):
+        return by_text
+    numbers = [key for key in keys if not isinstance(key, str)]
+    values = [str(int(number)) if number % 1 == 0 else repr(number) for number in numbers]
+    by_value = _within(dialect.stored_number.format(column), values)
+    # A float32 column holds 0.1 only roughly, but prints it so.
+    if fractions := [f"'{number}'" for number in numbers if number % 1 and to_float32(number) != number]:
+        by_value = hanging(by_value, f"OR {_within(text, fractions)}")
+    return case([(dialect.is_stored_number.format(column), by_value)], by_text)
+
+
+def _within(x: str, constants: list[str]) -> str:
+    return hanging(*wording.wrap(enclosed(f"{x} IN (", separated(constants), ")"), WIDTH)) if constants else "FALSE"

@@ -1,0 +1,123 @@
+"""The tree as a CASE, and its sums, over columns that a subclass names."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+
+from treeforge_exporters import wording
+from treeforge_exporters.code.sql import categories
+from treeforge_exporters.code.sql.dialects import Dialect
+from treeforge_exporters.code.sql.layout import Arm, case, hanging
+from treeforge_exporters.code.sql.numbers import Number
+from treeforge_exporters.code.syntax import Syntax, enclosed, joined
+from treeforge_schemas import CategoricalFeature, Feature, Model, Points, Term, Threshold
+
+
+class Tree(Syntax):
+    easy_nesting = 4  # SQLite's parser has a short stack
+    closing = "END"
+
+    def __init__(self, model: Model, dialect: Dialect) -> None:
+        super().__init__(model)
+        self.dialect = dialect
+
+    @abstractmethod
+    def column(self, feature: int) -> str:
+        """A feature's name in the query."""
+
+    @abstractmethod
+    def unrounded(self, feature: int) -> Number:
+        """A numeric feature."""
+
+    def literal(self, value: float) -> str:
+        return self.dialect.literal(value)
+
+    def above(self, split: Threshold) -> list[str]:
+        return self.unrounded(split.feature).above(split)
+
+    def among(self, feature: int, levels: list[str]) -> list[str]:
+        column = self.model.features[feature]
+        assert isinstance(column, CategoricalFeature)
+        return [categories.among(self.dialect, column, self.column(feature), levels)]
+
+    def missing(self, feature: int) -> list[str]:
+        if isinstance(column := self.model.features[feature], CategoricalFeature):
+            return self.negated(self.among(feature, column.levels))
+        return joined("OR", self.unrounded(feature).missing)
+
+    def negated(self, condition: list[str]) -> list[str]:
+        return enclosed("(", condition, ") IS NOT TRUE")
+
+    def indicator(self, condition: list[str]) -> str:
+        return case([("\n".join(condition), "1")], "0")
+
+    def total(self, terms: list[Term]) -> list[str]:
+        addends = super().total(terms)
+        if terms[0].operand.is_indicator:  # or the sum might begin in DECIMAL
+            addends = [self.start(0), *(" ".join(self.addend(term)) for term in terms)]
+        return [self.without_nan("\n".join(addends), terms)]
+
+    def without_nan(self, total: str, terms: Iterable[Term]) -> str:
+        """Opposite infinities add up to NaN, which must exceed nothing."""
+        operands = [term.operand for term in terms if not term.operand.is_indicator]
+        unbounded = any(math.isinf(operand.high - operand.low) for operand in operands) and not self.model.quantized
+        return f"NULLIF({total}, 'NaN')" if unbounded and self.dialect.has_nan else total
+
+    def start(self, value: float) -> str:
+        """A constant that begins a sum in doubles."""
+        return self.dialect.double.format(self.literal(value))
+
+    def adding(self, points: Points) -> list[str]:
+        """SQL has no variable to add to on the way down."""
+        return []
+
+    def root_points(self) -> list[str]:
+        """The lines of the root's table."""
+        points = self.model.tables.get(0, Points())
+        return [self.start(points.start), *(" ".join(self.addend(term)) for term in points.terms)]
+
+    def further_points(self, leaf: int) -> list[str]:
+        """The lines of the other tables on a leaf's path, each with its sign."""
+        tables = [self.model.tables[index] for index in self.model.path(leaf)[1:] if index in self.model.tables]
+        return [" ".join(addend) for table in tables for addend in self.addends(table)]
+
+    def points(self, total: str) -> str:
+        """The sum of a path's tables, NULL in place of NaN."""
+        return self.without_nan(total, (term for table in self.model.tables.values() for term in table.terms))
+
+    def test(self, condition: list[str], width: int) -> list[str]:
+        return f"WHEN {hanging(*wording.wrap(condition, width))} THEN".split("\n")
+
+    def branch(self, test: list[str], result: list[str] | None) -> tuple[list[str], bool]:
+        first, *rest = result or ["CASE"]
+        return [*test[:-1], f"{test[-1]} {first.removeprefix('ELSE ')}", *rest], result is None
+
+    def by_leaf(self, answer: Callable[[int], str]) -> str:
+        """The tree as a CASE, with `answer` at each leaf."""
+
+        def result(index: int) -> list[str]:
+            leaf = self.model.leaves[index]  # a risk's support names a class, which could end the comment
+            rows = f"{wording.count(sum(leaf.counts))} rows" if self.model.scored else wording.support(self.model, leaf)
+            return f"ELSE {answer(index)} /* {rows} */".split("\n")
+
+        return f"CASE\n{self.body(result)}\nEND" if self.model.splits else answer(0)
+
+    def label(self, leaf: int) -> str:
+        return self.dialect.constant(self.model.classes[self.model.leaves[leaf].label or 0])
+
+    def score(self, points: str) -> str:
+        output = self.model.output
+        scaled = points if output.scale == 1 else f"{self.literal(output.scale)} * ({points})"
+        return f"{scaled} + {self.literal(output.offset)}" if output.offset else scaled
+
+    def decision(self, points: str) -> str:
+        """A scored model's prediction."""
+        if not self.model.classes:
+            return self.score(points)
+        no, yes = map(self.dialect.constant, self.model.classes)
+        return case([(f"{points} > {self.literal(self.model.output.cut)}", yes)], no)
+
+    def checks(self, feature: Feature, column: str) -> list[Arm]:
+        """Arms that never match, but raise an error on a column that would be misread."""
+        check = self.dialect.number_check if feature.kind == "numeric" else self.dialect.text_check
+        return [(check.format(column), "NULL")] if check else []
