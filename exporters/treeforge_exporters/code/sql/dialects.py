@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from treeforge_exporters.code.sql.layout import quote
-from treeforge_schemas import Label, TreeforgeError, quoted
+from treeforge_exporters.code.sql.layout import Arm, case, quote
+from treeforge_schemas import Feature, Label, TreeforgeError, quoted
 from treeforge_schemas.float32 import SMALLEST_NORMAL
 
 VELTKAMP = 2**29 + 1  # with c = x * VELTKAMP, c - (c - x) is x rounded to a float32's 24 bits
@@ -27,8 +27,12 @@ class Dialect:
     exponent: str = ""  # the ending that makes a literal a double, where it would be a DECIMAL
     double: str = "{0}"  # a number as a double, where no literal is one
 
+    # Checks. Each finds a cell that would be misread, and raises an error by itself unless there is `raising`.
+    number_check: str | None = None  # text that is neither a number nor blank
+    text_check: str | None = None  # a collation that `text` does not overcome
+    raising: str | None = None  # a test that is never true, and an error if `{0}` is 1
+
     # A cell of a numeric column
-    number_check: str | None = None  # is never true, but raises an error on text that is not a number or blank
     number: str  # a checked cell as a double; a blank one gives NULL or 0
     blank: str | None = None  # whether a checked cell is blank, where that gives 0
     factor: str  # a cell that is not missing, fit for arithmetic in doubles
@@ -42,7 +46,6 @@ class Dialect:
     clamps: tuple[str, str] | None = ("GREATEST", "LEAST")
 
     # A cell of a categorical column
-    text_check: str | None = None  # is never true, but raises an error where `text` cannot be trusted
     text: str  # as text that compares byte for byte
     is_stored_number: str  # or boolean
     stored_number: str = "{0}"  # such a cell, to compare with numbers
@@ -59,6 +62,16 @@ class Dialect:
         if value.isascii() and value.isprintable() and "\\" not in value:
             return literal
         return self.unusual_text.format(literal=literal, hex=value.encode().hex())
+
+    def checks(self, feature: Feature, column: str) -> list[str]:
+        check = self.number_check if feature.kind == "numeric" else self.text_check
+        return [check.format(column)] if check else []
+
+    def guards(self, checks: list[str]) -> list[Arm]:
+        """Arms that never match, but raise an error where a check finds something."""
+        if self.raising and checks:
+            checks = [self.raising.format(case([(check, "1") for check in checks], "NULL"))]
+        return [(check, "NULL") for check in checks]
 
     def literal(self, value: float) -> str:
         """Exactly this double."""
@@ -134,12 +147,6 @@ MYSQL = Dialect(
     fence=f"LIMIT {ALL_ROWS}",
 )
 
-
-def error_if(condition: str) -> str:
-    """A test that is never true, but overflows where the condition holds: the least int64 has no absolute value."""
-    return f"ABS(CASE WHEN {condition} THEN {1 - 2**63} END - 1) < 0"
-
-
 # What three engines share. MySQL, which would read the names as text, rejects the casts.
 PORTABLE = replace(
     SQLITE,
@@ -149,13 +156,14 @@ PORTABLE = replace(
     unusual_text="CAST({literal} AS TEXT)",
     exponent="e0",
     double="CAST({0} AS FLOAT8)",
-    number_check=error_if("{0} <> CAST({0} AS FLOAT8)\nAND TRIM(CAST({0} AS TEXT)) <> ''"),
+    raising=f"ABS({1 - 2**63} - {{0}}) < 0",  # the least 64-bit integer has no absolute value
+    number_check="{0} <> CAST({0} AS FLOAT8)\nAND TRIM(CAST({0} AS TEXT)) <> ''",
     number="CAST({0} AS FLOAT8)",
     blank="{0} <> CAST({0} AS FLOAT8)",
     factor="CAST({0} AS FLOAT8)",
     has_nan=True,
     # The engines name no collation in common. SQLite drops a column's on joining; in the others, 'a' takes it on.
-    text_check=error_if("COALESCE('a', CAST({0} AS TEXT)) IN ('A', 'á')"),
+    text_check="COALESCE('a', CAST({0} AS TEXT)) IN ('A', 'á')",
     text="CAST({0} AS TEXT) || ''",
     is_stored_number="SUBSTR(TYPEOF({0}), 1, 4) NOT IN ('text', 'VARC', 'ENUM')",  # an error in PostgreSQL
     fence=f"LIMIT {ALL_ROWS} OFFSET 0",

@@ -1,7 +1,6 @@
 """One expression for the prediction. It has no subquery, so each column is read where it is used."""
 
 from treeforge_exporters import wording
-from treeforge_exporters.code.sql.dialects import error_if
 from treeforge_exporters.code.sql.layout import case, hanging
 from treeforge_exporters.code.sql.numbers import Number
 from treeforge_exporters.code.sql.tree import Tree
@@ -23,10 +22,11 @@ class Expression(Tree):
         checks = []
         for i in model.used_features:
             feature, column = model.features[i], self.column(i)
-            checks += self.checks(feature, column)
+            checks += dialect.checks(feature, column)
             if dialect.unknown_name_is_text and feature.kind == "categorical":  # a number's check covers this
-                checks.append((error_if(f"CAST({column} AS TEXT) = {dialect.constant(feature.name)}"), "NULL"))
-        return case(checks, self.decision(self.points(self._total())) if model.scored else self.by_leaf(self.label))
+                checks.append(f"CAST({column} AS TEXT) = {dialect.constant(feature.name)}")
+        prediction = self.decision(self.points(self._total())) if model.scored else self.by_leaf(self.label)
+        return case(dialect.guards(checks), prediction)
 
     def _total(self) -> str:
         """A score adds one line at a time, so subtotals will not do. Either each leaf repeats the root's table, or

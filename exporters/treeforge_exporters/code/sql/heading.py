@@ -23,7 +23,7 @@ def _notes(model: Model, dialect: Dialect) -> Iterator[str]:
     else:
         needs_types = any(feature.kind == "categorical" and matches_by_value(feature) for feature in used)
         yield f"For {'SQLite and DuckDB' if needs_types else dialect.engines}. With --dialect, the SQL is shorter."
-        yield "Each ABS(CASE ...) is a check. It overflows if its column is misnamed, or would be misread."
+        yield "ABS(-9223372036854775807 - ...) overflows, on purpose, if a column is misnamed or would be misread."
     if any(feature.kind == "numeric" for feature in used):
         yield "A number is missing if it is NULL, NaN or blank. Other text in its place is an error."
         yield (

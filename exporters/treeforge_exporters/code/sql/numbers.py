@@ -74,9 +74,9 @@ class Number:
         """It is missing if any of these tests holds."""
         return [f"{self.without_nan} IS NULL", *self.marks]
 
-    def present(self, checks: list[Arm]) -> str:
+    def present(self, guards: list[Arm]) -> str:
         """The double, or NULL where it is missing."""
-        return case([*checks, *((test, "NULL") for test in self.marks)], self.without_nan)
+        return case([*guards, *((test, "NULL") for test in self.marks)], self.without_nan)
 
     def above(self, split: Threshold) -> list[str]:
         """The threshold moves, so nothing is rounded. Only the marks that would take the wrong side are tested."""

@@ -80,10 +80,10 @@ class Query(Tree):
     def _read(self, index: int) -> str:
         feature = self.model.features[index]
         column = f"t.{self.dialect.name(feature.name)}"  # SQLite never takes a qualified name for text
-        checks = self.checks(feature, column)
+        guards = self.dialect.guards(self.dialect.checks(feature, column))
         if not isinstance(feature, NumericFeature):
-            return case(checks, column)
-        return Number.read(self.dialect, feature, column).present(checks)
+            return case(guards, column)
+        return Number.read(self.dialect, feature, column).present(guards)
 
     def _outputs(self) -> list[str]:
         model = self.model

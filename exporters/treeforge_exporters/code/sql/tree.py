@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 from treeforge_exporters import wording
 from treeforge_exporters.code.sql import categories
 from treeforge_exporters.code.sql.dialects import Dialect
-from treeforge_exporters.code.sql.layout import Arm, case, hanging
+from treeforge_exporters.code.sql.layout import case, hanging
 from treeforge_exporters.code.sql.numbers import Number
 from treeforge_exporters.code.syntax import Syntax, enclosed, joined
-from treeforge_schemas import CategoricalFeature, Feature, Model, Points, Term, Threshold
+from treeforge_schemas import CategoricalFeature, Model, Points, Term, Threshold
 
 
 class Tree(Syntax):
@@ -116,8 +116,3 @@ class Tree(Syntax):
             return self.score(points)
         no, yes = map(self.dialect.constant, self.model.classes)
         return case([(f"{points} > {self.literal(self.model.output.cut)}", yes)], no)
-
-    def checks(self, feature: Feature, column: str) -> list[Arm]:
-        """Arms that never match, but raise an error on a column that would be misread."""
-        check = self.dialect.number_check if feature.kind == "numeric" else self.dialect.text_check
-        return [(check.format(column), "NULL")] if check else []
