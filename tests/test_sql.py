@@ -39,7 +39,7 @@ from treeforge_schemas import (
 )
 from treeforge_schemas.float32 import LARGEST
 
-pytestmark = pytest.mark.filterwarnings("ignore:overflow", "ignore:.*(unseen|not seen)")
+pytestmark = pytest.mark.filterwarnings("ignore:overflow", "ignore:.*(unseen|gives the label away)")
 
 DOUBLE = "DOUBLE PRECISION"
 TABLES = (None, "t")  # the expression, and the whole SELECT
@@ -293,9 +293,10 @@ def test_levels_match_exactly_under_any_collation(engine):
         "postgres": ["COLLATE loose"],
         "mysql": ["CHARACTER SET latin1", "COLLATE utf8mb4_unicode_ci"],
     }
-    check(engine, model, rows)
+    meant = [(cell if cell in model.features[0].spellings else None,) for (cell,) in rows]
+    check(engine, model, rows, meant=meant)
     for collation in loose[engine.dialect]:
-        check(engine, model, rows, [f"TEXT {collation}"], portable=("sqlite",))
+        check(engine, model, rows, [f"TEXT {collation}"], meant, portable=("sqlite",))
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", None])

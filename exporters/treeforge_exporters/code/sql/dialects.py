@@ -50,7 +50,7 @@ class Dialect:
     is_stored_number: str  # or boolean
     stored_number: str = "{0}"  # such a cell, to compare with numbers
 
-    fence: str | None = None  # ends a subquery, so that its columns are not computed again wherever they are used
+    fence: str  # ends a subquery, so that its columns are not computed again wherever they are used
 
     def name(self, text: str) -> str:
         return quote(text, self.quote)
@@ -111,6 +111,7 @@ DUCKDB = Dialect(
     rounded="{0}::FLOAT::DOUBLE",
     text='{0}::TEXT COLLATE "C"',
     is_stored_number="SPLIT_PART(TYPEOF({0}), '(', 1) NOT IN ('VARCHAR', 'ENUM')",
+    fence="OFFSET 0",
 )
 
 POSTGRES = Dialect(

@@ -57,7 +57,7 @@ class Query(Tree):
         claim, named = Namespace(table.lower().split(".")).claim, []
         source = f"{'.'.join(map(self.dialect.name, table.split('.')))} AS t"
         for step, columns in self._steps().items():
-            query = "\n".join(filter(None, [_select(columns, source), self.dialect.fence]))
+            query = f"{_select(columns, source)}\n{self.dialect.fence}"
             source = claim(step)
             named.append(hanging(f"{source} AS (", query) + "\n)")
         return f"WITH {', '.join(named)}\n{_select(self._outputs(), source)}"
