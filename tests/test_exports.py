@@ -160,13 +160,6 @@ def test_two_models_link_into_one_program_and_keep_their_labels(tmp_path):
     assert subprocess.check_output([tmp_path / "a.out"]).decode().split("\1") == [*HOSTILE, "1"]
 
 
-@needs("gcc")
-@pytest.mark.parametrize("flag", ["-ffast-math", "-ffinite-math-only"])
-def test_c_refuses_flags_that_would_change_answers(tmp_path, flag):
-    with pytest.raises(treeforge.TreeforgeError, match="#error"):
-        check(long_sum(3), tmp_path, ".h", cc="gcc", cflags=flag)
-
-
 @needs("dot")
 @EACH_OUTPUT
 def test_exports_name_their_model(output):
@@ -188,7 +181,7 @@ def test_c_gives_a_risk_without_any_library(tmp_path, quantized):
 
 
 def test_the_tree_is_written_once():
-    assert treeforge.export(chain(7, "yes"), "c").count("x[MODEL_X] > 6.0f") == 1
+    assert treeforge.export(chain(7, "yes"), "c").count("(6.0f)") == 1
 
 
 def test_c_without_sums_has_no_double():

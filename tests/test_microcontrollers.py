@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import treeforge
-from builders import EVERYTHING, OUTPUTS, any_model, needs
+from builders import EVERYTHING, OUTPUTS, any_model, leaf, model_of, needs, numeric
 from conftest import PENGUINS, ROOT
 from treeforge.runtime.evaluator import evaluate
 from treeforge.verification.probes import cells_of, probe_inputs
 from treeforge.verification.runners import c
+from treeforge_schemas import Reading
 
 MAIN = """\
 #include <string.h>
@@ -99,11 +100,12 @@ def check(model, folder, platform, command):
 @needs("arm-none-eabi-gcc", "qemu-system-arm")
 @pytest.mark.parametrize("output", OUTPUTS)
 @pytest.mark.parametrize("quantized", [False, True])
-def test_cortex_m(tmp_path, output, quantized):
+@pytest.mark.parametrize("flags", ["", "-Ofast"])
+def test_cortex_m(tmp_path, output, quantized, flags):
     link = "-nostartfiles -e main -Wl,--section-start=.vectors=0,-Ttext=0x100"
     machine = "qemu-system-arm -M lm3s6965evb -display none -monitor none -serial none -nic none -semihosting"
     model = any_model(1, 12, EVERYTHING[:4], quantized, output)
-    check(model, tmp_path, CORTEX_M, f"{ARM_GCC} {link} main.c -o main.elf && {machine} -kernel main.elf")
+    check(model, tmp_path, CORTEX_M, f"{ARM_GCC} {flags} {link} main.c -o main.elf && {machine} -kernel main.elf")
 
 
 @needs("avr-gcc", "simavr")
@@ -122,9 +124,27 @@ def test_float_sums_are_refused_where_double_is_short(tmp_path):
 @needs("arm-none-eabi-gcc")
 @pytest.mark.parametrize("output", OUTPUTS[:2])
 def test_integer_code_calls_nothing(tmp_path, output):
-    uses = "int use(const int16_t *x, uint16_t *out) { model_predict_proba(x, out); return model_predict(x); }"
-    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, EVERYTHING, True, output), "c") + uses)
+    uses = """int use(int16_t *x, float reading, uint16_t *out) {
+        x[MODEL_A] = model_code_a(reading); model_predict_proba(x, out); return model_predict(x) + model_saturated(x);
+    }"""
+    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, EVERYTHING[:4], True, output), "c") + uses)
     assert shell(tmp_path, f"{ARM_GCC} -O0 -c tree.c && arm-none-eabi-nm -u tree.o") == ""
+
+
+@needs("arm-none-eabi-gcc")
+def test_a_tree_without_sums_calls_nothing(tmp_path):
+    uses = "int use(const float *x) { return model_predict(x); }"
+    (tmp_path / "tree.c").write_text(treeforge.export(any_model(0, 12, ("category", "reading"), False), "c") + uses)
+    assert shell(tmp_path, f"{ARM_GCC} -c tree.c && arm-none-eabi-nm -u tree.o") == ""
+
+
+@needs("avr-gcc")
+def test_only_a_column_with_an_origin_is_refused_where_double_is_short(tmp_path):
+    features = [numeric("a"), numeric("b").model_copy(update={"reading": Reading(origin=1.7e9)})]
+    header = treeforge.export(treeforge.quantize(model_of(features, [leaf(0)])), "c")
+    for column in "ab":
+        (tmp_path / f"{column}.c").write_text(f"{header}int use(float x) {{ return model_code_{column}(x); }}")
+    assert "needs_a_64_bit_double" in shell(tmp_path, f"{AVR_GCC} -c a.c && ! {AVR_GCC} -c b.c")
 
 
 @needs("avr-g++", "simavr")

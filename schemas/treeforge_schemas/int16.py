@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from treeforge_schemas.features import NumericFeature
 from treeforge_schemas.sums import Linear, Operand, Split, Term, Threshold
@@ -12,6 +13,13 @@ MOST_SUM = 2**31 - 1
 MOST_ZERO = 2**22  # offset / scale; within it, the boundaries between codes are float32 values
 FINEST, COARSEST = 2.0**-100, 2.0**100  # scales between these keep every code's value a normal float32
 CERTAIN = 65_535  # the C gives probabilities in parts of this
+
+
+class End(NamedTuple):
+    """A feature's least or greatest code, which also stands for every value beyond it."""
+
+    feature: int
+    code: int
 
 
 def is_scale(scale: float) -> bool:
@@ -50,3 +58,25 @@ def fits(split: Split) -> bool:
         whole = are_whole(split.terms) and split.threshold % 1 == 0
         return whole and max(reach(split.terms), abs(split.threshold)) <= MOST_SUM
     return not isinstance(split, Threshold) or (_is_code(split.threshold) and split.threshold < MOST)
+
+
+def _open_codes(term: Term) -> list[int]:
+    """The ends at which no clamp stops a term from following its value."""
+    bounds = {} if term.operand.is_indicator else {-MOST: term.low, MOST: term.high}
+    return [code for code, bound in bounds.items() if bound is None]
+
+
+def open_ends(terms: Iterable[Term]) -> set[End]:
+    """The ends at which saturation changes the sum of these terms."""
+    return {End(term.feature, code) for term in terms for code in _open_codes(term)}
+
+
+def doubtful_ends(split: Split, answer: bool) -> set[End]:
+    """The ends at which the value behind a code could overturn this answer of a split."""
+    if isinstance(split, Linear):
+        pulls = ((term, code) for term in split.terms for code in _open_codes(term))
+        return {End(term.feature, code) for term, code in pulls if (term.weight * code > 0) != answer}
+    # A threshold that lay beyond the codes was moved next to the last one.
+    if isinstance(split, Threshold) and split.threshold == (MOST - 1 if answer else -MOST):
+        return {End(split.feature, MOST if answer else -MOST)}
+    return set()

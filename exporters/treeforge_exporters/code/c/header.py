@@ -1,14 +1,17 @@
 """What the floating-point and integer headers share: their names, the tree and the public functions."""
 
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from string import Template
 
 from treeforge_exporters import wording
 from treeforge_exporters.code.syntax import INDENT, Syntax, enclosed, joined
 from treeforge_exporters.names import Namespace, identifier
 from treeforge_schemas import CategoricalFeature, Model, Term, Threshold, digest
 from treeforge_schemas.errors import visible
+from treeforge_schemas.float32 import decimal
 
 STANDARD_MACROS = [
     *(
@@ -48,7 +51,7 @@ class Header(Syntax):
     probability_type: str
     probability_unit = ""
     missing_name: str  # of the input that means missing
-    own: tuple[str, ...] = ("N_FEATURES", "N_CLASSES", "MISSING")  # constants that no column may be named after
+    own: tuple[str, ...] = ("N_FEATURES", "N_CLASSES", "MISSING", "INFINITY")  # no column is named after these
 
     def __init__(self, model: Model, name: str) -> None:
         super().__init__(model)
@@ -64,17 +67,35 @@ class Header(Syntax):
             {level: constant(position, level, str(code)) for code, level in enumerate(wording.levels_of(model, i))}
             for i, position in enumerate(self.positions)
         ]
+        self.summed = sorted({term.feature for term in model.terms if not term.operand.is_indicator})
+        self.tests_levels = any(term.missing and model.features[term.feature].kind != "numeric" for term in model.terms)
 
     @abstractmethod
     def narrow_literal(self, value: float) -> str:
         """A number to compare with a column's value."""
 
     @abstractmethod
+    def value(self, feature: int) -> str:
+        """A column's value, as an integer that is least where it is missing."""
+
+    @abstractmethod
+    def level(self, constant: str) -> str:
+        """A level's code, to compare with a column's value."""
+
+    @abstractmethod
+    def imputed(self, feature: int) -> str:
+        """A column's number for sums to read, imputed where it is missing."""
+
+    @abstractmethod
+    def exceeding(self, total: str, threshold: float) -> str:
+        """The test that a sum is above a threshold."""
+
+    @abstractmethod
     def probability(self, value: float) -> str: ...
 
     @abstractmethod
     def support(self) -> str:
-        """What comes before the tree: checks of the compiler, and `NAME_is_missing`."""
+        """What comes before the tree: checks of the compiler, `NAME_is_missing` and `NAME_is_level`."""
 
     @abstractmethod
     def logistic(self) -> str:
@@ -88,19 +109,27 @@ class Header(Syntax):
         """The end of a lower-case name that belongs to this feature."""
         return self.positions[feature].removeprefix(self.prefix).lower()
 
-    def value(self, feature: int) -> str:
-        return f"x[{self.positions[feature]}]"
+    def filled(self, text: str, **others: object) -> str:
+        return Template(text).substitute(name=self.name, NAME=self.prefix, **others)
+
+    def rank(self, value: float) -> str:
+        """The integer that stands for a float32 in comparisons."""
+        if math.isinf(value):
+            return f"{'-' * (value < 0)}{self.prefix}_INFINITY"
+        return f"{self.name}_rank({decimal(value)}f)"
 
     def marks(self, feature: int) -> list[float]:
         """The values, besides the usual one, that mean missing."""
         return []
 
+    def marked(self, feature: int) -> list[str]:
+        return [f"{self.value(feature)} == {self.narrow_literal(mark)}" for mark in self.marks(feature)]
+
     def missing(self, feature: int) -> list[str]:
-        x, column = f"x[{self.positions[feature]}]", self.model.features[feature]
+        x, column = self.value(feature), self.model.features[feature]
         if isinstance(column, CategoricalFeature):
             return [f"!{self.name}_is_level({x}, {len(column.levels)})"]
-        marked = [f"{self.value(feature)} == {self.narrow_literal(mark)}" for mark in self.marks(feature)]
-        return joined("||", [f"{self.name}_is_missing({x})", *marked])
+        return joined("||", [f"{self.name}_is_missing({x})", *self.marked(feature)])
 
     def above(self, split: Threshold) -> list[str]:
         test = f"{self.value(split.feature)} > {self.narrow_literal(split.threshold)}"
@@ -110,7 +139,7 @@ class Header(Syntax):
         return joined("&&", [test, *(f"{self.value(split.feature)} != {self.narrow_literal(m)}" for m in higher)])
 
     def among(self, feature: int, levels: list[str]) -> list[str]:
-        tests = [f"x[{self.positions[feature]}] == ({self.element}){self.codes[feature][level]}" for level in levels]
+        tests = [f"{self.value(feature)} == {self.level(self.codes[feature][level])}" for level in levels]
         return joined("||", tests) or ["((void)x, 0)"]
 
     def number(self, term: Term) -> str:
@@ -120,23 +149,19 @@ class Header(Syntax):
     def indicator(self, condition: list[str]) -> str:
         return f"({self.wide})({' '.join(condition)})"
 
-    def declarations(self) -> Iterator[str]:
-        """The numbers that sums read, each imputed where it is missing."""
-        for i in sorted({term.feature for term in self.model.terms if not term.operand.is_indicator}):
-            fill = self.narrow_literal(wording.numeric(self.model, i).fill)
-            imputed = f"{' '.join(self.missing(i))} ? {fill} : {self.value(i)}"
-            yield f"const {self.wide} v{self.suffix(i)} = ({self.wide})({imputed});"
+    def declarations(self) -> list[str]:
+        return [f"const {self.wide} v{self.suffix(i)} = {self.imputed(i)};" for i in self.summed]
 
     def text(self) -> str:
         model = self.model
         guard = f"TREEFORGE_{self.prefix}_{digest(model).upper()}_H"
         heading = "\n".join(map(comment, [*wording.heading(model), *wording.scoring(model)]))
-        parts = [self.support(), *self._helpers(), *self._enums(), self._walk(), *self._public_functions()]
+        parts = [self.support(), *self._helpers(), *self._enums(), self._walk(), *self.public_functions()]
         return "\n".join([f"{heading}\n#ifndef {guard}\n#define {guard}\n", *parts, "#endif\n"])
 
     def _helpers(self) -> Iterator[str]:
-        name, wide, element, terms = self.name, self.wide, self.element, self.model.terms
-        if any(term.operand.is_clamped for term in terms):
+        name, wide = self.name, self.wide
+        if any(term.operand.is_clamped for term in self.model.terms):
             yield f"""\
 static inline {wide} {name}_max({wide} value, {wide} low) {{ return value < low ? low : value; }}
 static inline {wide} {name}_min({wide} value, {wide} high) {{ return value > high ? high : value; }}
@@ -145,13 +170,6 @@ static inline {wide} {name}_clamp({wide} value, {wide} low, {wide} high)
     return {name}_min({name}_max(value, low), high);
 }}
 """
-        if any(term.missing and self.model.features[term.feature].kind == "categorical" for term in terms):
-            in_range = f"!{name}_is_missing(value) && value >= 0 && value < ({element})levels"
-            yield function(
-                "Whether a value is the code of one of a column's levels.",
-                f"int {name}_is_level({element} value, int levels)",
-                f"return {in_range} && value == ({element})(int)value;",
-            )
 
     def _enums(self) -> Iterator[str]:
         model, name, n_classes = self.model, self.name, f"{self.prefix}_N_CLASSES"
@@ -180,7 +198,7 @@ static inline {wide} {name}_clamp({wide} value, {wide} low, {wide} high)
             return [f"*leaf = {index};", f"return {answer}; {comment(wording.support(model, leaf))}"]
 
         kind, what = (self.wide, "the sum of its points") if model.scored else ("int", "its class")
-        start = list(self.declarations()) if model.mentions else ["(void)x;"]
+        start = self.declarations() if model.mentions else ["(void)x;"]
         start += [f"{self.wide} points = 0;"] * model.scored
         return function(
             f"The tree. It writes the number of a row's leaf, and returns {what}.",
@@ -189,7 +207,7 @@ static inline {wide} {name}_clamp({wide} value, {wide} low, {wide} high)
             self.body(result).removeprefix(INDENT),
         )
 
-    def _public_functions(self) -> Iterator[str]:
+    def public_functions(self) -> Iterator[str]:
         model, name, row = self.model, self.name, f"const {self.element} *x"
         walk, kind = ("long leaf;", f"return {name}_walk(x, &leaf);"), model.output.kind
         leaf = "long leaf;", f"(void){name}_walk(x, &leaf);", "return leaf;"
@@ -201,9 +219,8 @@ static inline {wide} {name}_clamp({wide} value, {wide} low, {wide} high)
             return
         if kind == "risk":
             yield self.logistic()
-            decision = (
-                f"return {name}_score(x) > {self.literal(model.output.cut)} ? {self.classes[1]} : {self.classes[0]};"
-            )
+            risky = self.exceeding(f"{name}_score(x)", model.output.cut)
+            decision = f"return {risky} ? {self.classes[1]} : {self.classes[0]};"
             predict, probabilities = [decision], [f"{name}_logistic({name}_score(x), out);"]
         else:
             predict, probabilities = list(walk), self._leaf_probabilities()
