@@ -30,6 +30,7 @@ def test_quantize_reports_and_keeps_the_answers(cli):
     cli("train", PENGUINS)
     report = cli("quantize", "model.json", "--data", PENGUINS, "-o", "small.json").stdout
     assert "0 of 344 rows changed" in report
+    assert "covered from" in report
     assert re.search(r"Accuracy (\S+) before, \1 after", report)
     assert cli("predict", "small.json", PENGUINS).stdout == cli("predict", "model.json", PENGUINS).stdout
     assert "already" in cli("quantize", "small.json", "--data", PENGUINS, status=2).stderr
@@ -116,7 +117,7 @@ def test_verify_takes_data_and_flags(cli):
     cli("export", "model.json", "-o", "m.h")
     alone, more = (cli("verify", "model.json", "m.h", *extra).stdout for extra in ([], ["--data", PENGUINS]))
     assert np.diff([int(re.search(r"([\d,]+) rows", text)[1].replace(",", "")) for text in (alone, more)]) == 344
-    assert "did not compile" in cli("verify", "model.json", "m.h", "--cflags", "-ffast-math", status=2).stderr
+    assert "did not compile" in cli("verify", "model.json", "m.h", "--cflags", "-fno-such-flag", status=2).stderr
     assert "not installed" in cli("verify", "model.json", "m.h", "--cc", "no-such-cc", status=2).stderr
 
 

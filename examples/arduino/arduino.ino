@@ -16,6 +16,10 @@ void loop()
     x[PENGUINS_BODY_MASS_G] = penguins_code_body_mass_g(5200.0f);
     x[PENGUINS_SEX] = PENGUINS_MISSING;
 
-    Serial.println(penguins_class_name(penguins_predict(x)));
+    if (penguins_saturated(x)) {
+        Serial.println("A reading is out of range.");
+    } else {
+        Serial.println(penguins_class_name(penguins_predict(x)));
+    }
     delay(1000);
 }

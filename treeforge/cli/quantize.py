@@ -6,16 +6,27 @@ import numpy as np
 import typer
 
 from treeforge.cli.groups import FORMAT, Given, Target, with_groups
-from treeforge.cli.output import ModelPath, aligned, check_output
+from treeforge.cli.output import ModelPath, aligned, check_output, notify
 from treeforge.cli.rows import whole
 from treeforge.data.arrays import Ints
 from treeforge.files import load, save
 from treeforge.quantization.integers import quantize_inputs
+from treeforge.quantization.ranges import covered, parsed, shortfalls, spelled
 from treeforge.runtime.evaluator import Evaluation, evaluate
-from treeforge_schemas import NumericFeature, counted
+from treeforge.runtime.saturation import notice, saturated
+from treeforge_schemas import Model, NumericFeature, counted
 from treeforge_schemas.errors import visible
 
 LISTED_ROWS = 20
+
+
+def codes(model: Model) -> Iterator[list[str]]:
+    """For each number that the tree reads: its name, its scale and offset, and the range covered."""
+    for i, span in covered(model).items():
+        feature = model.features[i]
+        assert isinstance(feature, NumericFeature)
+        offset = feature.reading.origin + (feature.offset or 0)
+        yield [visible(feature.name), repr(feature.scale), repr(offset), *spelled(span, feature)]
 
 
 def changes(before: Evaluation, after: Evaluation, labels: Ints) -> Iterator[str]:
@@ -40,20 +51,27 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Where to save it; by default MODEL-int16.json.")
     ] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="COL=LOW:HIGH", help="Cover a wider range of a column. Repeatable."),
+    ] = None,
     target: Target = None,
     form: Given,
 ) -> None:
     """Make a model whose C export takes int16 inputs and needs no floating point."""
     output = output or model.with_name(f"{model.stem}-int16.json")
     check_output(output, model, data)
-    tree = load(model)
+    tree, asked = load(model), parsed(ranges or [])
     inputs, labels, _ = whole(tree, data, form, target, needs_labels=False)
-    quantized = quantize_inputs(tree, inputs)
+    quantized = quantize_inputs(tree, inputs, asked)
     save(quantized, output)
-    used = [feature for i in tree.used_features if isinstance(feature := quantized.features[i], NumericFeature)]
-    if used:
-        print("A column's code is (reading - offset) / scale, rounded half up and saturated.\n")
-        rows = [[visible(f.name), repr(f.scale), repr(f.reading.origin + (f.offset or 0))] for f in used]
-        print(aligned([["column", "scale", "offset"], *rows]))
+    if rows := list(codes(quantized)):
+        print("A column's code is (reading - offset) / scale, rounded half up and saturated.")
+        print("Saturation changes no answer within the range covered.\n")
+        print(aligned([["column", "scale", "offset", "covered from", "to"], *rows]))
     print("", *changes(evaluate(tree, inputs), evaluate(quantized, inputs), labels), sep="\n")
+    for shortfall in shortfalls(tree, quantized):
+        notify(shortfall)
+    if count := int(saturated(quantized, inputs).sum()):
+        notify(notice(count))
     print(f"Saved {output}.")

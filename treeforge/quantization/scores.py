@@ -28,7 +28,7 @@ def integer_points(model: Model, features: Sequence[Feature]) -> tuple[Output, d
 
 
 def _scale(model: Model, sums: dict[int, CodedSum], starts: dict[int, float]) -> float:
-    """A rounded weight is off by half a unit at most, and so is the start, which makes up for it."""
+    """A rounded weight is off by a unit at most, and so is the start, which makes up for it."""
     reaches, roundings = [0.0] * len(model.nodes), [0.0] * len(model.nodes)
     for index in range(len(model.nodes)):
         parent = model.parents.get(index, 0)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Mask
 from treeforge.runtime.contract import code
 from treeforge_schemas import Feature, NumericFeature, Term, int16
 
@@ -18,8 +18,10 @@ def _over_codes(term: Term, feature: Feature) -> tuple[Term, float, float]:
         return term, term.weight, 0.0
     scale, offset = feature.scale or 1.0, feature.offset or 0.0
     low, high = code(feature, np.array([term.operand.low, term.operand.high])).tolist()
-    if low == int16.MOST or high == -int16.MOST:  # no code reaches the clamp, so the term is constant
-        return term.model_copy(update={"low": None, "high": None}), 0.0, term.weight * term.operand.clamp(offset)
+    if low == int16.MOST or high == -int16.MOST:  # no code reaches the ramp; an open end shows who may have
+        last = math.copysign(int16.MOST - 1, low)
+        beyond = term.model_copy(update={"low": last, "high": None} if last > 0 else {"low": None, "high": last})
+        return beyond, term.weight * scale, term.weight * (term.operand.clamp(offset) - scale * last)
     if low == -int16.MOST or high == int16.MOST:  # a bound that no code reaches is left out
         bounds = {"low": None if low == -int16.MOST else low, "high": None if high == int16.MOST else high}
         return term.model_copy(update=bounds), term.weight * scale, term.weight * offset
@@ -37,7 +39,6 @@ class CodedSum:
     slopes: Floats
     intercept: float
     typical: Floats  # value of each operand
-    spreads: Floats
 
     @classmethod
     def of(cls, terms: Sequence[Term], features: Sequence[Feature]) -> Self:
@@ -50,7 +51,6 @@ class CodedSum:
             slopes=np.array([slope for _, slope, _ in parts]),
             intercept=math.fsum(intercept for _, _, intercept in parts),
             typical=np.array([term.operand.clamp(fill) for term, fill in zip(coded, fills, strict=True)]),
-            spreads=np.array([term.operand.spread(features[term.feature]) for term in coded]),
         )
 
     @property
@@ -58,18 +58,23 @@ class CodedSum:
         """The greatest magnitude of each operand."""
         return np.array([int16.largest(term.operand) for term in self.terms], float)
 
-    def whole_weights(self, factor: float) -> Floats:
-        """The slopes times a factor, as whole float32 values."""
-        return np.round(factor * self.slopes).astype(np.float32).astype(float)
+    def whole_weights(self, factor: Floats | float) -> Floats:
+        """The slopes times a factor, as whole float32 values. A term with an open end is never rounded away."""
+        least = [bool(int16.open_ends([term])) for term in self.terms]
+        sizes = np.maximum(np.round(factor * abs(self.slopes)), least)
+        return np.asarray(np.copysign(sizes, self.slopes), np.float32).astype(float)
 
     def drift(self, factor: float) -> float:
         """What rounding those weights adds to the sum of a typical row."""
         return float((self.whole_weights(factor) - factor * self.slopes) @ self.typical)
 
-    def rounding_error(self, factor: float) -> float:
-        """How far rounding them moves the sum from row to row, as a share of its terms' size."""
-        errors = self.whole_weights(factor) / factor - self.slopes
-        return float(np.linalg.norm(errors * self.spreads) / np.linalg.norm(self.slopes * self.spreads))
+    def is_precise(self, factors: Floats) -> Mask:
+        """For each factor, whether rounding the weights can move the sum no further than rounding to codes does."""
+        ends = np.array([[term.operand.clamp(end) for term in self.terms] for end in (-int16.MOST, int16.MOST)])
+        coded = np.array([not term.operand.is_indicator for term in self.terms])
+        extents = np.where(coded, abs(ends - self.typical).max(axis=0), 1)
+        errors = abs(self.whole_weights(factors[:, None]) / factors[:, None] - self.slopes)
+        return np.asarray(errors @ extents <= abs(self.slopes) @ coded / 2)
 
     def with_weights(self, weights: Floats) -> list[Term]:
         pairs = zip(self.terms, weights.tolist(), strict=True)
