@@ -67,6 +67,12 @@ def test_a_sum_agrees_to_the_rounding_of_codes_four_ranges_out(seed):
     assert not saturated(small, rows.T).any()
 
 
+def test_a_gentle_term_still_decides_where_a_steep_one_rests_on_its_bound():
+    terms = [Term(feature=0, weight=0.5, low=0, high=2), Term(feature=1, weight=-1100, low=-2.8, high=0)]
+    small = treeforge.quantize(stump(Linear(terms=terms, threshold=0.5), [numeric("a"), numeric("b")]))
+    assert treeforge.predict(small, [[0.99, 3], [1.01, 3]]).tolist() == ["no", "yes"]
+
+
 def test_thresholds_and_closed_clamps_are_right_for_any_input():
     ramp = Points(terms=[Term(feature=0, weight=2, low=1, high=3)])
     root = branch(Threshold(feature=1, threshold=7.5, missing="yes"), 1, 2, 1)

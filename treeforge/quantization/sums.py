@@ -9,7 +9,7 @@ import numpy as np
 
 from treeforge.data.arrays import Floats, Mask
 from treeforge.runtime.contract import code
-from treeforge_schemas import Feature, NumericFeature, Term, int16
+from treeforge_schemas import Feature, NumericFeature, Operand, Term, int16
 
 
 def _over_codes(term: Term, feature: Feature) -> tuple[Term, float, float]:
@@ -69,12 +69,16 @@ class CodedSum:
         return float((self.whole_weights(factor) - factor * self.slopes) @ self.typical)
 
     def is_precise(self, factors: Floats) -> Mask:
-        """For each factor, whether rounding the weights can move the sum no further than rounding to codes does."""
-        ends = np.array([[term.operand.clamp(end) for term in self.terms] for end in (-int16.MOST, int16.MOST)])
-        coded = np.array([not term.operand.is_indicator for term in self.terms])
-        extents = np.where(coded, abs(ends - self.typical).max(axis=0), 1)
+        """For each factor, whether rounding the weights can move the sum no further than rounding to codes does.
+
+        Only plain numbers are always rounded: an indicator is exact, and so is a clamp at its bounds.
+        """
+        operands = [term.operand for term in self.terms]
+        ends = np.array([[operand.clamp(end) for operand in operands] for end in (-int16.MOST, int16.MOST)])
+        extents = np.where([operand.is_indicator for operand in operands], 1, abs(ends - self.typical).max(axis=0))
         errors = abs(self.whole_weights(factors[:, None]) / factors[:, None] - self.slopes)
-        return np.asarray(errors @ extents <= abs(self.slopes) @ coded / 2)
+        plain = np.array([operand == Operand(operand.feature) for operand in operands])
+        return np.asarray(errors @ extents <= abs(self.slopes) @ plain / 2)
 
     def with_weights(self, weights: Floats) -> list[Term]:
         pairs = zip(self.terms, weights.tolist(), strict=True)
