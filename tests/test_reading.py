@@ -373,3 +373,16 @@ def test_each_remedy_works_when_pasted(cli, strays):
     remedies = re.search(r"or pass (.*)\.$", cli("train", "a.csv", status=2).stderr)[1]
     for remedy in re.split(" or (?=--)", remedies):
         assert "Saved" in cli("train", "a.csv", *shlex.split(remedy)).stdout
+
+
+def test_both_fronts_report_rows_past_a_quantized_models_ranges(cli):
+    other = np.roll(AMOUNT, 1)
+    cli(
+        "train", write("a.csv", a=AMOUNT, b=other, y=np.select([other + 999 < AMOUNT, other < AMOUNT], ["x", "y"], "z"))
+    )
+    cli("quantize", "model.json", "--data", "a.csv", "-o", "small.json")
+    assert not cli("predict", "small.json", "a.csv").stderr
+    notice = cli("predict", "small.json", write("b.csv", a=[9e6, 5_000], b=[8e6, 5_000])).stderr.strip()
+    assert "1 row" in notice
+    with pytest.warns(TreeforgeWarning, match=re.escape(notice)):
+        treeforge.predict(treeforge.load("small.json"), [[9e6, 8e6], [5_000, 5_000]])

@@ -9,6 +9,7 @@ import numpy as np
 from treeforge.cli.groups import Given
 from treeforge.cli.output import notify
 from treeforge.data.arrays import Floats, Ints, recode
+from treeforge.runtime import saturation
 from treeforge.tables.formats import read_tables
 from treeforge.tables.matching import Matcher, expectation, labels_for
 from treeforge.tables.table import Format, Table
@@ -17,10 +18,11 @@ from treeforge_schemas import Model, TreeforgeError, counted, limits, quoted
 
 def batches(model: Model, path: Path, form: Given) -> Iterator[tuple[Table, Floats]]:
     """Each part of the file, with its inputs as the model reads them. Notices come at the end."""
-    matcher = Matcher(model)
+    matcher, saturated = Matcher(model), 0
     for table in read_tables(path, Format(**form), expectation(model)):
-        yield table, matcher.inputs(table)
-    for notice in matcher.notices():
+        yield table, (inputs := matcher.inputs(table))
+        saturated += int(saturation.saturated(model, inputs).sum()) if model.quantized else 0
+    for notice in (*matcher.notices(), *([saturation.notice(saturated)] if saturated else [])):
         notify(notice)
 
 

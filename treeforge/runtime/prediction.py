@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treeforge.data.arrays import Floats, Ints, input_type
-from treeforge.runtime.evaluator import evaluate
+from treeforge.runtime import saturation
+from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge_schemas import Model
 from treeforge_schemas.errors import warn
 
@@ -38,21 +39,28 @@ def read_rows(model: Model, data: Any, by_position: bool = False) -> tuple[Float
     return inputs, partial(matcher.raw_categories, table)
 
 
+def _answer(model: Model, data: Any) -> Evaluation:
+    inputs = inputs_of(model, data)
+    if model.quantized and (count := np.count_nonzero(saturation.saturated(model, inputs))):
+        warn(saturation.notice(int(count)))
+    return evaluate(model, inputs)
+
+
 def apply(model: Model, data: Any) -> Ints:
     """The position in `model.nodes` of each row's leaf."""
-    return evaluate(model, inputs_of(model, data)).leaves
+    return _answer(model, data).leaves
 
 
 def predict(model: Model, data: Any) -> NDArray[Any]:
     """The class of each row, or its number. Named columns are matched by name, and others by position."""
-    return evaluate(model, inputs_of(model, data)).predictions
+    return _answer(model, data).predictions
 
 
 def predict_proba(model: Model, data: Any) -> Floats:
     """[rows, classes], in the order of `model.classes`."""
-    return evaluate(model, inputs_of(model, data)).probabilities
+    return _answer(model, data).probabilities
 
 
 def score(model: Model, data: Any) -> Floats:
     """The sum of each row's points: a risk's log odds, or the number predicted."""
-    return evaluate(model, inputs_of(model, data)).scores
+    return _answer(model, data).scores

@@ -49,6 +49,7 @@ def data_rows(
     table = Table(
         source, layout.names, block.columns, form, place, stored=stored or {}, row_labels=[0] * layout.row_names
     )
+    table.typed_in = True
     if layout.second_heading in block.lines[: layout.start]:
         table.skipped.append(f"{unit} {layout.second_heading} (a second header)")
     table.skipped += [f"{place(row)} (a {kind})" for row, kind in sorted(kinds.items()) if kind not in SILENT]

@@ -84,7 +84,10 @@ class Matcher:
         return cells.read(reading)
 
     def _codes(self, table: Table, index: int, i: int) -> Floats:
-        """Text matches one of a level's spellings. Stored numbers and booleans match by value, and so does 1.0."""
+        """Stored text matches one of a level's spellings, and stored numbers and booleans by value, as in exports.
+
+        In a file or sheet, a cell may also be padded, or be 1.0 for 1.
+        """
         feature, column = self.model.features[i], table.columns[index]
         assert isinstance(feature, CategoricalFeature)
         marks, codes = {*table.format.marks, *feature.reading.missing_marks}, feature.codes
@@ -92,11 +95,11 @@ class Matcher:
         texts = distinct.to_pylist()
 
         def code(text: str) -> float:
-            if text in codes or (text := tidied(text)) in codes:
+            if text in codes or (table.typed_in and (text := tidied(text)) in codes):
                 return codes[text]
             if text in ("True", "False") and not is_text(column):
                 return codes.get(text == "True", np.nan)
-            by_value = re.fullmatch(r"-?\d+(\.\d+)?" if is_numeric(column) else r"-?\d+\.\d+", text)
+            by_value = (is_numeric(column) and text) or (table.typed_in and re.fullmatch(r"-?\d+\.\d+", text))
             return codes.get(float(text), np.nan) if by_value else np.nan
 
         found = np.array([code(text) for text in texts], np.float32)

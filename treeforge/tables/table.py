@@ -51,6 +51,7 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     in_memory: bool = False  # remedies are worded for Python, not for the command line
     semicolons: bool = False
+    typed_in: bool = False  # its cells come from a text file or a sheet, where padding is no part of a value
     # Where a column of text also held real numbers, as a workbook's can: those numbers, and NaN for the other cells.
     stored: dict[int, Floats] = field(default_factory=dict)
     row_labels: Collection[int] = ()  # the columns that hold R's row names or a frame's index
