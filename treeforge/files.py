@@ -1,6 +1,7 @@
 """Reading models, and writing any file so that a failure leaves the old one whole."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -12,10 +13,32 @@ from treeforge_schemas import Model, TreeforgeError, dumps, limits, loads
 
 PathLike = str | os.PathLike[str]
 
+MOST_LINKS = 40  # followed in a row, as in Linux, which ends a loop of them
+
+
+def descriptor(path: PathLike) -> int | None:
+    """The file descriptor of this process that a name such as /dev/stdout or /dev/fd/3 leads to, if any."""
+    for _ in range(MOST_LINKS):
+        place = Path(os.path.realpath(Path(path).parent), Path(path).name)
+        if match := re.fullmatch(rf"/(?:dev|proc/{os.getpid()}(?:/task/\d+)?)/fd/(\d{{1,9}})", str(place)):
+            return int(match[1])
+        if not place.is_symlink():
+            break
+        path = place.parent / place.readlink()
+    return None
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended without an error."""
+    """A file that takes the place of `path` once the block has ended without an error.
+
+    A file that the shell has opened is written from where it stands, so `-o /dev/stdout >> log` appends.
+    """
+    if (number := descriptor(path)) is not None:
+        print(end="", flush=True)  # what was printed before comes first
+        with os.fdopen(number, "wb", closefd=False) as stream:
+            yield stream
+        return
     if Path(path).exists() and not Path(path).is_file():  # a pipe or device has no content to lose
         with Path(path).open("wb") as stream:
             yield stream

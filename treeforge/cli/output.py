@@ -9,7 +9,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from treeforge.files import replacing
+from treeforge.files import descriptor, replacing
 from treeforge_schemas import TreeforgeError
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that treeforge train wrote.")]
@@ -26,9 +26,14 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         return
     if path.is_dir():
         raise TreeforgeError(f"Cannot write {path}: it is a folder.")
-    if not path.resolve().parent.is_dir():
+    if (number := descriptor(path)) is not None:
+        try:
+            os.write(number, b"")
+        except OSError:
+            raise TreeforgeError(f"Cannot write {path}: it is not open for writing.") from None
+    elif not path.resolve().parent.is_dir():
         raise TreeforgeError(f"Cannot write {path}: its folder does not exist.")
-    if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+    elif not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
         raise TreeforgeError(f"Cannot write {path}: permission denied.")
     same = (path.samefile(other) if path.exists() and other.exists() else path == other for other in inputs if other)
     if (path.is_file() or not path.exists()) and str(path) != "-" and any(same):
