@@ -25,7 +25,7 @@ def _cache_kernels() -> None:
 
 
 def run(title: str, work: Callable[[Progress], Result]) -> Result:
-    """Work in another thread, because compiled code ignores Ctrl-C, and show its progress on a terminal."""
+    """Work in another thread, because compiled code ignores signals, and show its progress on a terminal."""
     from rich import progress
     from rich.console import Console
 
@@ -46,12 +46,8 @@ def run(title: str, work: Callable[[Progress], Result]) -> Result:
         except Exception as error:
             outcome.set_exception(error)
 
-    try:
-        with bar:
-            (thread := threading.Thread(target=attempt, daemon=True)).start()
-            while thread.is_alive():
-                thread.join(0.1)
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr, flush=True)
-        os._exit(130)  # an orderly exit would wait for the running kernel
+    with bar:
+        (thread := threading.Thread(target=attempt, daemon=True)).start()
+        while thread.is_alive():
+            thread.join(0.1)
     return outcome.result()

@@ -11,6 +11,7 @@ from treeforge.inducers.forge.options import ForgeOptions
 from treeforge.inducers.gp.options import GPOptions
 from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import Options
+from treeforge.inducers.search import cache
 from treeforge.trees.draft import Draft
 
 
@@ -19,7 +20,8 @@ class Inducer(NamedTuple):
     module: str  # holds `induce`; it imports JAX, so it is loaded only when the method runs
 
     def induce(self, sample: Sample, options: Options, rng: np.random.Generator, monitor: Monitor) -> Draft:
-        draft: Draft = import_module(self.module, __name__).induce(sample, options, rng, monitor)
+        with cache.healing():
+            draft: Draft = import_module(self.module, __name__).induce(sample, options, rng, monitor)
         return draft
 
 
