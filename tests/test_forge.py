@@ -40,7 +40,8 @@ def test_the_kernel_equals_the_plain_loss_and_its_gradient():
     on_device = jax.device_put(tree)
     gradient = kernel.gradient(on_device, rows, jnp.int32(0), floor)
     np.testing.assert_allclose(gradient, jax.grad(loss)(tree.planes), atol=2e-3)
-    assert kernel.assess(on_device, rows, floor).loss.item() == pytest.approx(loss(tree.planes).item(), rel=1e-4)
+    found = kernel.assess(on_device, rows, floor, kernel.init(tree.planes).assessment, jnp.int32(0), rows.n_blocks)
+    assert found.loss.item() == pytest.approx(loss(tree.planes).item(), rel=1e-4)
     np.testing.assert_allclose(tree.reach(x).sum(0), 1, atol=1e-4)
 
 

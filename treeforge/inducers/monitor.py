@@ -29,6 +29,11 @@ class Monitor:
         """Whether this share of the time limit has passed."""
         return time.monotonic() - self._started >= share * self._limit
 
+    def countdown(self, share: float) -> Callable[[], bool]:
+        """A test of whether this share of the time limit has passed since now, or else the search's time is up."""
+        began = time.monotonic()
+        return lambda: time.monotonic() - began >= share * self._limit or self.spent(SEARCH_SHARE)
+
     def keep_going(self, done: float) -> bool:
         """Report the share of a search that is done, and say whether it has time to go on."""
         self.on_progress(done)

@@ -1,6 +1,6 @@
 """The best split on a single column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,16 @@ class Cuts(NamedTuple):
     missing_above: Floats
 
 
-def best_split(node: Node, features: Sequence[int] | None = None) -> ScoredSplit | None:
-    """The best under the node's objective, or None when no column separates its rows."""
+def best_split(
+    node: Node, features: Sequence[int] | None = None, out_of_time: Callable[[], bool] = lambda: False
+) -> ScoredSplit | None:
+    """The best under the node's objective, or None when no column separates its rows.
+
+    Once time is up, no further block of numeric columns is scanned.
+    """
     if len(node.rows) < 2 or not node.weight:
         return None
-    found = _finalists(node, node.sample.usable if features is None else features)
+    found = _finalists(node, node.sample.usable if features is None else features, out_of_time)
     return max(found, key=lambda one: one.score, default=None)
 
 
@@ -63,7 +68,7 @@ def midpoint(below: float, above: float) -> float:
     return middle if middle < above else below
 
 
-def _finalists(node: Node, features: Sequence[int]) -> Iterator[ScoredSplit]:
+def _finalists(node: Node, features: Sequence[int], out_of_time: Callable[[], bool]) -> Iterator[ScoredSplit]:
     """The best split of each category, and of each block of numeric columns."""
     statistics = node.objective.row_statistics(node.sample, node.rows)
     numeric = []
@@ -75,6 +80,8 @@ def _finalists(node: Node, features: Sequence[int]) -> Iterator[ScoredSplit]:
     step = max(1, BLOCK_CELLS // statistics.size)
     for start in range(0, len(numeric), step):
         yield from _best_threshold(node, numeric[start : start + step], statistics)
+        if out_of_time():
+            return
 
 
 def _best_threshold(node: Node, features: list[int], statistics: Floats) -> Iterator[ScoredSplit]:

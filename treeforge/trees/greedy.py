@@ -30,12 +30,16 @@ def grow_and_prune(
     A level divides at most `max_width` nodes, those with the most loss. Time never stops a tree's first split.
     """
 
+    def split_of(node: Node) -> Split | None:
+        if node.depth and out_of_time():
+            return None
+        best = axis.best_split(node, out_of_time=out_of_time)
+        return best.split if best else None
+
     def choose(level: list[Node]) -> list[Split | None]:
         losses = sorted((node.loss for node in level), reverse=True)
         least_loss = max([leaf_penalty, *losses[max_width or len(level) :]])
-        hopeful = {node for node in level if node.loss > least_loss and not (node.depth and out_of_time())}
-        found = (axis.best_split(node) if node in hopeful else None for node in level)
-        return [best.split if best else None for best in found]
+        return [split_of(node) if node.loss > least_loss else None for node in level]
 
     grow(root, choose, max_depth)
     prune_cost_complexity(root, leaf_penalty / (root.weight or 1))

@@ -55,13 +55,11 @@ class Grower:
     def choose(self, level: list[Node]) -> list[Split | None]:
         """For each node, the better of its best axis-parallel split and an evolved hyperplane."""
         self.monitor.on_progress(1 - sum(node.loss for node in level) / self.root.loss)
-        if self.monitor.spent() and self.root.split:
-            return [None] * len(level)
-        seeds = {node: seed for node in level if (seed := axis.best_split(node))}
+        seeds = {node: seed for node in level if (seed := self._axis_split(node))}
         splits: dict[Node, Split] = {node: seed.split for node, seed in seeds.items()}
         by_shape: dict[tuple[int, ...], list[tuple[Node, Problem]]] = defaultdict(list)
         for node, seed in seeds.items():
-            if self.options.max_terms != 1 and seed.score < ceiling(node):
+            if self.options.max_terms != 1 and not self.monitor.spent(SEARCH_SHARE) and seed.score < ceiling(node):
                 problem = self._problem(node)
                 by_shape[problem.rows.matrix.shape].append((node, problem))
         for shape, group in by_shape.items():
@@ -70,6 +68,10 @@ class Grower:
                 if not self.monitor.spent(SEARCH_SHARE):
                     splits |= self._improvements(dict(group[start : start + size]), size, seeds)
         return [splits.get(node) for node in level]
+
+    def _axis_split(self, node: Node) -> axis.ScoredSplit | None:
+        """Time never stops a tree's first split."""
+        return None if node.depth and self.monitor.spent() else axis.best_split(node, out_of_time=self.monitor.spent)
 
     def _problem(self, node: Node) -> Problem:
         words = bitsets.arrange(node.sample, node.rows)

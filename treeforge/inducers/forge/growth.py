@@ -8,6 +8,7 @@ from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers.forge.problem import Problem
 from treeforge.inducers.forge.proposals import Proposal, propose
 from treeforge.inducers.forge.soft_tree import SoftTree
+from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.objectives.classes import class_shares
 from treeforge.trees.draft import Node
 
@@ -16,16 +17,26 @@ from treeforge.trees.draft import Node
 LEAST_GAIN_SHARE = 0.25
 LEAST_LEAVES = 4  # are grown whatever they gain, since in parity the first split gains nothing
 
+# Under a time limit, a growth that takes this share of it leaves too little for three rounds of fitting, and hurries.
+HURRY_SHARE = 0.25
+LEAVES_DESPITE_TIME = 16  # cost little in a hurry, and are enough for most small tables
 
-def grow(problem: Problem, tree: SoftTree, n_leaves: int, oblique: bool, rng: np.random.Generator) -> SoftTree:
+
+def grow(
+    problem: Problem, tree: SoftTree, n_leaves: int, oblique: bool, rng: np.random.Generator, monitor: Monitor
+) -> SoftTree:
     """Divide the leaves with the most impurity to lose first, until there are `n_leaves` or little is left to gain."""
     sample, penalties = problem.sample, problem.penalties
     least_gain = min(LEAST_GAIN_SHARE * penalties.leaf, 2 * penalties.first_leaf)
     queue: list[tuple[float, int, Proposal, Ints]] = []
+    hurried = monitor.countdown(HURRY_SHARE)
+
+    def may_grow() -> bool:
+        return tree.n_leaves < (min(n_leaves, LEAVES_DESPITE_TIME) if monitor.spent(SEARCH_SHARE) else n_leaves)
 
     def consider(leaf: int, rows: Ints) -> None:
-        has_room = tree.n_leaves < n_leaves and tree.depth_of(leaf) < problem.max_depth
-        if has_room and (proposal := propose(problem, Node(sample, problem.objective, rows), oblique, rng)):
+        has_room = may_grow() and tree.depth_of(leaf) < problem.max_depth
+        if has_room and (proposal := propose(problem, Node(sample, problem.objective, rows), oblique, rng, hurried)):
             heapq.heappush(queue, (-proposal.gain, leaf, proposal, rows))
 
     arrivals, majorities = tree.route(problem.matrix), tree.labels.copy()
@@ -35,7 +46,7 @@ def grow(problem: Problem, tree: SoftTree, n_leaves: int, oblique: bool, rng: np
         consider(leaf, rows)
     tree = tree._replace(labels=majorities)
 
-    while queue and tree.n_leaves < n_leaves:
+    while queue and may_grow():
         _, leaf, proposal, rows = heapq.heappop(queue)
         if proposal.gain < least_gain and tree.n_leaves >= LEAST_LEAVES:
             break

@@ -10,15 +10,16 @@ from treeforge.data.sample import Sample
 from treeforge.inducers.forge import thresholds
 from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
 from treeforge.inducers.forge.options import ForgeOptions
+from treeforge.inducers.forge.penalties import FLOOR
 from treeforge.inducers.forge.problem import Problem
 from treeforge.inducers.forge.restart import Fitted, Restart
-from treeforge.inducers.monitor import Monitor
+from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.inducers.options import check_memory
 from treeforge.objectives.classes import Classes
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.greedy import grow_and_prune
-from treeforge.trees.pruning import limit_leaves
+from treeforge.trees.pruning import limit_leaves, prune_cost_complexity
 
 BYTES_A_CELL = 32  # of the augmented rows, with their copies
 THREADS = 2  # each running restart holds its own matrix
@@ -43,7 +44,9 @@ def induce(sample: Sample, options: ForgeOptions, rng: np.random.Generator, moni
         return Draft(root=root)
     restart, fitted = winner
     monitor.history += restart.history
-    if len(sample) <= SMALL:
+    if math.isinf(fitted.cost):
+        _prune_hard(restart.polish(fitted, sharpen=False).harden(root, restart.problem.split), restart.problem)
+    elif len(sample) <= SMALL:
         restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
     else:
         root.graft(_with_exceptions(restart, fitted, monitor))
@@ -61,7 +64,7 @@ def _best_restart(
             progress[number] = share
             monitor.on_progress(float(progress.mean()))
 
-        if number and monitor.spent():
+        if number and monitor.spent(SEARCH_SHARE):
             return None
         restart = Restart(new_problem(), streams[number], device=number, monitor=monitor)
         fitted = restart.search(oblique=number % 2 == 0, on_round=on_round)
@@ -73,6 +76,13 @@ def _best_restart(
         except KeyboardInterrupt:
             monitor.stop()  # the pool waits for its threads
             raise
+
+
+def _prune_hard(root: Node, problem: Problem) -> None:
+    """For a tree that there was no time to prune while it was soft. The cost is the same, with hard gates."""
+    loss_an_error = math.log((1 + FLOOR) / FLOOR)
+    prune_cost_complexity(root, problem.penalties.leaf / loss_an_error / float(problem.sample.weights.sum()))
+    limit_leaves(root, problem.max_leaves)
 
 
 def _with_exceptions(restart: Restart, fitted: Fitted, monitor: Monitor) -> Node:

@@ -5,6 +5,7 @@ sparsity penalty. Leaves and gates are padded to a few sizes and every tunable n
 serves many trees and data sets.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -23,6 +24,11 @@ LEAST_CURVATURE = 1e-3  # of a gate's sigmoid, so that a saturated gate still ha
 MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99  # Adam's; the second is short, as a fit takes only hundreds of steps
 EPSILON = 0.1  # Adam's; large, so that a gate that few rows reach does not wander
 WARM_UP = 10  # steps over which the rate rises, while Adam's moments are still noisy
+
+# Work is counted in multiply-adds.
+CHUNK_WORK = 5e9  # between looks at the clock: about a tenth of a second
+PERIOD_WORK = 2e10  # after which Adam's moments begin afresh
+LEAST_PERIOD = 100  # steps, since Adam then warms up again
 
 # Arrays are padded to at least these sizes, so that small problems share one compiled kernel.
 LEAST_BLOCKS = 16
@@ -57,9 +63,9 @@ class Flow(NamedTuple):
 
 
 class Adam(NamedTuple):
-    planes: Float[Array, "gates width"]
-    mean: Float[Array, "gates width"]  # of recent gradients
-    square: Float[Array, "gates width"]
+    planes: Float[Any, "gates width"]
+    mean: Float[Any, "gates width"]  # of recent gradients
+    square: Float[Any, "gates width"]
 
 
 class Assessment(NamedTuple):
@@ -67,6 +73,13 @@ class Assessment(NamedTuple):
     removal_loss: Float[Any, "2 gates"]  # the rise in loss if a gate's yes side, or its no side, were removed
     first_moments: Float[Any, "gates width"]  # of the columns, weighted by the loss's curvature at each gate
     second_moments: Float[Any, "gates width"]
+
+
+class State(NamedTuple):
+    """A fit between chunks. It is a series of ticks: one for each step, and then one for each block assessed."""
+
+    adam: Adam
+    assessment: Assessment
 
 
 def _product(a: Array, b: Array) -> Array:
@@ -133,15 +146,18 @@ def _step(tree: SoftTree, rows: Rows, settings: Settings, old: Adam, t: Array, a
     return Adam(planes=planes - is_bias * drift_at_centre, mean=mean, square=square)
 
 
-def descend(tree: SoftTree, rows: Rows, settings: Settings, start: Array, stop: Array) -> Float[Array, "gates width"]:
-    """The planes after steps `start` to `stop` of the schedule. Adam's moments begin afresh."""
+def descend(
+    tree: SoftTree, rows: Rows, settings: Settings, adam: Adam, period: Array, start: Array, stop: Array
+) -> Adam:
+    """Steps `start` to `stop` of the schedule. Adam's moments begin afresh every `period` steps."""
 
     def step(t: Array, old: Adam) -> Adam:
-        return _step(tree, rows, settings, old, t, age=(t - start + 1).astype(jnp.float32))
+        age = t % period + 1
+        mean, square = (jnp.where(age > 1, moment, 0) for moment in (old.mean, old.square))
+        return _step(tree, rows, settings, old._replace(mean=mean, square=square), t, age.astype(jnp.float32))
 
-    zeros = jnp.zeros_like(tree.planes)
-    last: Adam = jax.lax.fori_loop(start, stop, step, Adam(planes=tree.planes, mean=zeros, square=zeros))
-    return last.planes
+    last: Adam = jax.lax.fori_loop(start, stop, step, adam)
+    return last
 
 
 def _assess_block(tree: SoftTree, rows: Rows, block: Array, floor: Array) -> Assessment:
@@ -160,27 +176,34 @@ def _assess_block(tree: SoftTree, rows: Rows, block: Array, floor: Array) -> Ass
     )
 
 
-def assess(tree: SoftTree, rows: Rows, floor: Float[Array, ""]) -> Assessment:
-    """The sum over all blocks."""
+def assess(tree: SoftTree, rows: Rows, floor: Array, so_far: Assessment, start: Array, stop: Array) -> Assessment:
+    """With blocks `start` to `stop` added."""
 
     def add(block: Array, total: Assessment) -> Assessment:
         return Assessment(*map(jnp.add, total, _assess_block(tree, rows, block, floor)))
 
-    zeros = jnp.zeros_like(tree.planes)
-    nothing = Assessment(
-        loss=jnp.float32(0),
-        removal_loss=jnp.zeros((2, len(zeros)), jnp.float32),
-        first_moments=zeros,
-        second_moments=zeros,
-    )
-    total: Assessment = jax.lax.fori_loop(0, rows.n_blocks, add, nothing)
+    total: Assessment = jax.lax.fori_loop(start, stop, add, so_far)
     return total
 
 
+def init(planes: Floats) -> State:
+    zeros = np.zeros_like(planes)
+    nothing = Assessment(
+        loss=np.zeros((), np.float32),
+        removal_loss=np.zeros((2, len(zeros)), np.float32),
+        first_moments=zeros,
+        second_moments=zeros,
+    )
+    return State(adam=Adam(planes=planes, mean=zeros, square=zeros), assessment=nothing)
+
+
 @jax.jit
-def _fit(tree: SoftTree, rows: Rows, settings: Settings, start: Array, stop: Array) -> tuple[Array, Assessment]:
-    planes = descend(tree, rows, settings, start, stop)
-    return planes, assess(tree._replace(planes=planes), rows, settings.floor)
+def _fit(tree: SoftTree, rows: Rows, settings: Settings, old: State, period: Array, start: Array, stop: Array) -> State:
+    """Run ticks `start` to `stop`."""
+    adam = descend(tree, rows, settings, old.adam, period, start, jnp.minimum(stop, settings.steps))
+    blocks = jnp.maximum(start - settings.steps, 0), stop - settings.steps
+    assessment = assess(tree._replace(planes=adam.planes), rows, settings.floor, old.assessment, *blocks)
+    return State(adam=adam, assessment=assessment)
 
 
 def _padded(array: Any, *shape: int, value: int = 0) -> Any:
@@ -216,8 +239,31 @@ def lay_out(matrix: Floats, labels: Ints, weights: Floats, device: int) -> Rows:
     )
 
 
-def fit(tree: SoftTree, rows: Rows, settings: Settings, start: int, stop: int) -> tuple[SoftTree, Assessment]:
-    """Run some steps on NumPy arrays of any size, and assess the result."""
+def _run(
+    tree: SoftTree, rows: Rows, settings: Settings, work_a_tick: int, out_of_time: Callable[[], bool]
+) -> State | None:
+    """Run the ticks in chunks. The result does not depend on where those end."""
+    steps = int(settings.steps)
+    start, end, state = 0, steps + int(rows.n_blocks), init(tree.planes)
+    chunk, period = max(1, int(CHUNK_WORK / work_a_tick)), max(LEAST_PERIOD, int(PERIOD_WORK / work_a_tick))
+    while start < end:
+        if out_of_time():
+            start = max(start, steps)
+            if end - start > chunk:
+                return None
+        stop = min(start + chunk, end)
+        state = jax.device_get(_fit(tree, rows, settings, state, *np.array([period, start, stop], np.int32)))
+        start = stop
+    return state
+
+
+def fit(
+    tree: SoftTree, rows: Rows, settings: Settings, out_of_time: Callable[[], bool]
+) -> tuple[SoftTree, Assessment] | None:
+    """Fit a tree of NumPy arrays of any size, and assess the result.
+
+    Once time is up, the tree is only assessed as it stands. None if even that would take more than one chunk.
+    """
     size, width = padded_leaves(tree.n_leaves), rows.matrix.shape[1]
     padded_tree = SoftTree(
         planes=_padded(tree.planes, size, width),
@@ -230,11 +276,14 @@ def fit(tree: SoftTree, rows: Rows, settings: Settings, start: int, stop: int) -
         spreads=_padded(settings.spreads, size, width, value=1),
         sparsity=_padded(settings.sparsity, width),
     )
-    planes, found = _fit(padded_tree, rows, padded_settings, np.int32(start), np.int32(stop))
-    gates, columns = (slice(-length, None) for length in tree.planes.shape)
-    return tree._replace(planes=np.asarray(planes)[gates, columns]), Assessment(
-        loss=np.asarray(found.loss),
-        removal_loss=np.asarray(found.removal_loss)[:, gates],
-        first_moments=np.asarray(found.first_moments)[gates, columns],
-        second_moments=np.asarray(found.second_moments)[gates, columns],
+    n_gates, n_columns = tree.planes.shape
+    work_a_tick = BLOCK * n_gates * (4 * n_gates + 2 * n_columns)
+    if not (state := _run(padded_tree, rows, padded_settings, work_a_tick, out_of_time)):
+        return None
+    found, gates, columns = state.assessment, slice(-n_gates, None), slice(-n_columns, None)
+    return tree._replace(planes=state.adam.planes[gates, columns]), Assessment(
+        loss=found.loss,
+        removal_loss=found.removal_loss[:, gates],
+        first_moments=found.first_moments[gates, columns],
+        second_moments=found.second_moments[gates, columns],
     )

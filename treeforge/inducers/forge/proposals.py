@@ -1,5 +1,6 @@
 """The gate that growth proposes for a leaf: on one column, on a linear discriminant, or a frozen split."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +55,13 @@ class Subsample(NamedTuple):
     weights: Floats  # [classes present, rows], which add up to the node's weight
 
 
-def propose(problem: Problem, node: Node, oblique: bool, rng: np.random.Generator) -> Proposal | None:
-    """Screen single columns and discriminants on a few rows and cuts, then place the best exactly."""
+def propose(
+    problem: Problem, node: Node, oblique: bool, rng: np.random.Generator, hurried: Callable[[], bool]
+) -> Proposal | None:
+    """Screen single columns and discriminants on a few rows and cuts, then place the best exactly.
+
+    In a hurry, a large node's cut is placed on those few rows too.
+    """
     if node.loss < LEAST_LOSS:
         return None
     few = _subsample(problem, node, SCREENED_ROWS, rng)
@@ -65,13 +71,16 @@ def propose(problem: Problem, node: Node, oblique: bool, rng: np.random.Generato
     directions = _directions(problem, columns, few.weights, ranking, oblique)
 
     features: set[int] = set()
-    if node.weight > LARGE_NODE:
+    if node.weight > LARGE_NODE and not hurried():
         few = _subsample(problem, node, SCANNED_ROWS, rng)
         features = set(problem.feature_of[ranking[:SCANNED_COLUMNS]].tolist())
     features.update(rng.permutation(problem.irregular_features)[:SCANNED_IRREGULAR].tolist())
     proposal = _gate_along(directions, few, centre, node.objective)
+    exact = (
+        axis.best_split(Node(node.sample, node.objective, few.rows), sorted(features), hurried) if features else None
+    )
     gain_to_beat = proposal.gain if proposal else 0
-    return _exact_split(problem, node, sorted(features), few, centre, gain_to_beat) or proposal
+    return (exact and _exact_split(problem, node, exact, few, centre, gain_to_beat)) or proposal
 
 
 def _subsample(problem: Problem, node: Node, most: int, rng: np.random.Generator) -> Subsample:
@@ -129,12 +138,9 @@ def _discriminants(columns: Floats, weights: Floats, max_terms: int) -> Floats:
 
 
 def _exact_split(
-    problem: Problem, node: Node, features: list[int], few: Subsample, centre: Floats, gain_to_beat: float
+    problem: Problem, node: Node, found: axis.ScoredSplit, few: Subsample, centre: Floats, gain_to_beat: float
 ) -> Proposal | None:
-    """The best split on one of these features, as its nearest plane or, if that is much worse, frozen."""
-    found = axis.best_split(Node(node.sample, node.objective, few.rows), features) if features else None
-    if found is None:
-        return None
+    """A split on one column as its nearest plane or, if that is much worse, frozen."""
     gain = found.score * node.weight - penalties.of_levels(node.sample.features[found.split.feature])
     if not gain > gain_to_beat:
         return None

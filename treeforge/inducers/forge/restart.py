@@ -10,6 +10,7 @@ Every step lowers one cost, whose constants are in `penalties`:
 column's spread at that gate. The first line is the loss.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -41,9 +42,6 @@ RELAXED = Schedule(steps=300, rate=RATE * 0.5, sparsity_share=0.3)  # once terms
 SHARPENING = RELAXED._replace(floor=0.3)  # the loss is then near the hard tree's error rate
 BASE_ROWS = 2_048
 
-CHUNK_WORK = 2e10  # multiply-adds between looks at the clock
-LEAST_CHUNK = 100  # steps, since Adam warms up again in each chunk
-
 LEAST_ROUNDS, MOST_ROUNDS = 3, 6  # of growing and pruning; those past the least run only while the tree is growing
 GROWING = 1.15  # times the leaves of the best tree before, plus one
 FIRST_LEAVES_A_CLASS = 3  # or `FIRST_LEAVES` times the root of the rows, if that is more
@@ -56,9 +54,15 @@ TINY = 1e-9
 
 class Fitted(NamedTuple):
     tree: SoftTree
-    cost: float
+    cost: float  # infinite when time ran out before the tree was pruned and assessed
     removal_cost: Floats  # [2, gates]: the rise in loss, less the gate's penalties, if its yes or no side were removed
     saliency: Floats  # [gates, width]: about the rise in loss if a term were removed, as in optimal brain damage
+
+
+def _unfitted(tree: SoftTree) -> Fitted:
+    """A tree as it was grown. Nothing is known against any of its leaves or terms."""
+    removal_cost, saliency = np.full((2, len(tree.planes)), np.inf), np.where(tree.planes != 0, np.inf, 0)
+    return Fitted(tree=tree, cost=math.inf, removal_cost=removal_cost, saliency=saliency)
 
 
 def _cheaper(best: Fitted | None, other: Fitted) -> Fitted:
@@ -79,13 +83,14 @@ class Restart:
         wanted = max(FIRST_LEAVES_A_CLASS * problem.sample.n_classes, int(FIRST_LEAVES * total_weight**0.5))
         for rounds in range(1, MOST_ROUNDS + 1):
             n_leaves = kernel.padded_leaves(min(wanted, int(OVERGROWTH * problem.max_leaves)))  # padding comes free
-            tree = grow(problem, tree, n_leaves, oblique or rounds > 1, self.rng)
+            tree = grow(problem, tree, n_leaves, oblique or rounds > 1, self.rng, self.monitor)
             if tree.n_leaves == 1:
                 return None
-            fitted = self._prune(self._cap_terms(self._fit(tree, AFTER_GROWING)))
+            fitted = self._prune(self._cap_terms(self._fit(tree, AFTER_GROWING) or _unfitted(tree)))
             growing = not best or (fitted.cost < best.cost and fitted.tree.n_leaves > GROWING * best.tree.n_leaves + 1)
             best = _cheaper(best, fitted)
-            self.history.append(-best.cost / total_weight)
+            if math.isfinite(best.cost):
+                self.history.append(-best.cost / total_weight)
             on_round(rounds / (max(LEAST_ROUNDS, rounds) + 0.5))
             if self.monitor.spent(SEARCH_SHARE) or (rounds >= LEAST_ROUNDS and not growing):
                 break
@@ -100,7 +105,7 @@ class Restart:
         bins = intervals.bin_columns(problem.sample)
         while not self.monitor.spent(SEARCH_SHARE) and (tree := intervals.add_intervals(problem, bins, fitted.tree)):
             larger = self._refit(tree, GENTLE)
-            if larger.cost >= fitted.cost:
+            if not larger or larger.cost >= fitted.cost:
                 return fitted._replace(tree=problem.widened(fitted.tree))
             fitted = larger
         return fitted
@@ -111,22 +116,25 @@ class Restart:
         `sharpen` adds a fit on a loss near the error rate, which only many rows can steer.
         """
         problem = self.problem
-        fitted = self._refit(fitted.tree, SETTLING)
+        fitted = self._refit(fitted.tree, SETTLING) or fitted
         for share in (0.5, 1):  # in two stages, since dropping one of two like columns makes the other salient
             fitted = self._keep_terms(fitted, GENTLE, problem.max_terms, share * problem.term_penalties)
-        tree = self._fit(fitted.tree, RELAXED, free=fitted.tree.planes != 0).tree
-        return self._fit(tree, SHARPENING, free=tree.planes != 0).tree if sharpen else tree
+        for schedule in (RELAXED, SHARPENING) if sharpen else (RELAXED,):
+            fitted = self._fit(fitted.tree, schedule, free=fitted.tree.planes != 0) or fitted
+        return fitted.tree
 
     def _prune(self, fitted: Fitted) -> Fitted:
         """Drop the weakest leaves and refit, again and again; give the cheapest tree within the cap."""
         problem, best = self.problem, None
-        while True:
+        while math.isfinite(fitted.cost):
             if fitted.tree.n_leaves <= problem.max_leaves:
                 best = _cheaper(best, fitted)
                 past_best = fitted.cost > best.cost + PATIENCE * problem.penalties.leaf
                 if fitted.tree.n_leaves == 2 or past_best or self.monitor.spent():
                     return best
-            fitted = self._refit(fitted.tree.without(self._weakest_leaves(fitted)), AFTER_PRUNING)
+            smaller = self._refit(fitted.tree.without(self._weakest_leaves(fitted)), AFTER_PRUNING)
+            fitted = smaller or fitted._replace(cost=math.inf)
+        return best or fitted
 
     def _weakest_leaves(self, fitted: Fitted) -> Ints:
         """Half of those that do not pay, or a third of those over the cap, and at least one."""
@@ -151,17 +159,23 @@ class Restart:
         saliency[:, -1] = -1  # the bias is no term
         ranks = np.argsort(np.argsort(-saliency))
         kept = (ranks == 0) | ((ranks < most) & (saliency > least_saliency))
-        return self._fit(fitted.tree.restricted(kept), schedule, free=kept)
+        tree = fitted.tree.restricted(kept)
+        return self._fit(tree, schedule, free=kept) or fitted._replace(tree=tree, cost=math.inf)
 
-    def _refit(self, tree: SoftTree, schedule: Schedule) -> Fitted:
+    def _refit(self, tree: SoftTree, schedule: Schedule) -> Fitted | None:
         """Under a cap on terms, only those that a gate already has may change."""
         return self._fit(tree, schedule, free=tree.planes != 0 if self.problem.terms_capped else True)
 
-    def _fit(self, tree: SoftTree, schedule: Schedule, free: Mask | bool = True) -> Fitted:
-        """Fit the biases and the `free` weights of every gate that is not frozen, and work out the cost."""
+    def _fit(self, tree: SoftTree, schedule: Schedule, free: Mask | bool = True) -> Fitted | None:
+        """Fit the biases and the `free` weights of every gate that is not frozen, and work out the cost.
+
+        None when time is up and the tree is too large to assess at once.
+        """
         problem = self.problem
         settings = self._settings(tree, schedule, free)
-        tree, found = self._descend(tree, settings)
+        if not (result := kernel.fit(tree, self._rows(), settings, self.monitor.spent)):
+            return None
+        tree, found = result
         centres = found.first_moments / (found.first_moments[:, -1:] + TINY)
         curvatures = np.maximum(found.second_moments - centres * found.first_moments, TINY)
         gate_penalties = problem.gate_penalties(tree, settings.spreads)
@@ -186,18 +200,6 @@ class Restart:
             rate=np.float32(schedule.rate),
             steps=np.int32(schedule.steps * max(1, len(problem.sample) / BASE_ROWS) ** 0.5),
         )
-
-    def _descend(self, tree: SoftTree, settings: kernel.Settings) -> tuple[SoftTree, kernel.Assessment]:
-        """Run the kernel in chunks. Once time is up, it only assesses the tree as it stands."""
-        n_gates, width = tree.planes.shape
-        work_a_step = kernel.BLOCK * n_gates * (4 * n_gates + 2 * width)
-        chunk, steps = max(LEAST_CHUNK, int(CHUNK_WORK / work_a_step)), int(settings.steps)
-        for start in range(0, steps, chunk):
-            stop = start if self.monitor.spent() else min(start + chunk, steps)
-            tree, found = kernel.fit(tree, self._rows(), settings, start, stop)
-            if stop == start:
-                break
-        return tree, found
 
     def _rows(self) -> kernel.Rows:
         """The matrix on the device. It is sent again whenever a frozen split has changed it."""

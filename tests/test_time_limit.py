@@ -1,0 +1,70 @@
+"""Time limits, on a clock that only work moves."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import treeforge
+from builders import accuracy, dataset, mixed
+from treeforge.inducers import monitor
+from treeforge.inducers.forge import inducer, kernel
+from treeforge.trees import axis
+
+# Roughly a core's speeds.
+SECONDS_A_SCAN, SECONDS_A_CELL, SECONDS_A_MULTIPLY_ADD = 2e-3, 5e-8, 2e-11
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock, scan, fit = SimpleNamespace(now=0.0), axis.best_cuts, kernel._fit
+
+    def timed_scan(projections, statistics, objective):
+        clock.now += SECONDS_A_SCAN + SECONDS_A_CELL * len(projections) * statistics.size
+        return scan(projections, statistics, objective)
+
+    def timed_fit(tree, rows, settings, state, period, start, stop):
+        clock.now += SECONDS_A_MULTIPLY_ADD * int(stop - start) * kernel.BLOCK * 4 * tree.paths.size
+        return fit(tree, rows, settings, state, period, start, stop)
+
+    monkeypatch.setattr(monitor, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(axis, "best_cuts", timed_scan)
+    monkeypatch.setattr(kernel, "_fit", timed_fit)
+    monkeypatch.setattr(inducer, "THREADS", 1)
+    return clock
+
+
+def clusters(classes, rows, columns=20):
+    rng, labels = np.random.default_rng(0), np.arange(rows) % classes
+    return dataset(rng.normal(size=(classes, columns))[labels] + 0.1 * rng.normal(size=(rows, columns)), labels)
+
+
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        ("forge", {}),
+        ("forge", {"max_terms": 1, "max_leaves": 8}),
+        ("oc1-de", {}),
+    ],
+)
+def test_a_thousand_classes_end_near_the_limit(clock, method, options):
+    model = treeforge.train(clusters(1_000, 4_000), method, time_limit=1, **options)
+    assert 0.8 <= clock.now < 1.6
+    assert model.n_leaves > 1
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.45, 1, 1.5])
+def test_caps_hold_wherever_time_runs_out(clock, monkeypatch, limit):
+    monkeypatch.setattr(kernel, "CHUNK_WORK", 1e7)  # so that this tree is too large to assess at once
+    data = clusters(60, 2_400, columns=6)
+    model = treeforge.train(data, time_limit=limit, max_leaves=40, max_terms=2)
+    assert clock.now < limit + 0.05
+    assert model.n_leaves <= 40
+    assert all(len(getattr(node.split, "terms", [])) <= 2 for node in model.nodes if node.kind == "branch")
+    assert accuracy(model, data) > 0.2
+
+
+def test_chunks_and_a_limit_that_is_not_reached_change_nothing(clock, monkeypatch):
+    whole = treeforge.train(mixed(0))
+    monkeypatch.setattr(kernel, "CHUNK_WORK", 1e6)
+    assert treeforge.train(mixed(0), time_limit=1e3).nodes == whole.nodes
