@@ -8,6 +8,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import LocalCluster
@@ -21,6 +22,7 @@ from conftest import PENGUINS
 from treeforge.evaluation import statistics, workers
 
 METHODS = "forge:max_leaves=3,gp:generations=20,cart,logistic"
+ON_LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def scores(result):
@@ -135,7 +137,35 @@ def test_two_processes_killed_and_resumed_give_the_serial_scores(tmp_path, seria
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_scores(tmp_path, serial):
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as cluster, started(tmp_path, "--scheduler", cluster.scheduler_address) as process:
+    with (
+        LocalCluster(n_workers=2, **ON_LOOPBACK) as cluster,
+        started(tmp_path, "--scheduler", cluster.scheduler_address) as process,
+    ):
         os.kill(next(iter(cluster.workers.values())).pid, signal.SIGKILL)
         assert scores(json.loads(process.communicate(timeout=300)[0])) == serial
+
+
+def test_a_cluster_gives_up_only_the_task_that_kills_its_worker():
+    """With one worker and no second chances, Dask also blames the task that waits behind that one."""
+    tasks = [partial(os._exit, 1), partial(abs, -2), partial(abs, -3)]
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, **ON_LOOPBACK) as cluster,
+    ):
+        assert dict(workers.completed(tasks, None, cluster.scheduler_address)) == {0: None, 1: 2, 2: 3}
+        with pytest.raises(ValueError, match="invalid literal"):
+            dict(workers.completed([partial(int, "one")], None, cluster.scheduler_address))
+
+
+def test_a_cluster_whose_last_worker_is_not_replaced_gets_a_message(monkeypatch):
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 2)
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as cluster:
+        address = cluster.scheduler_address
+        command = ["dask", "worker", address, "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+        with subprocess.Popen(command) as worker:
+            try:
+                cluster.wait_for_workers(1, timeout=60)
+                with pytest.raises(treeforge.TreeforgeError, match="has no worker"):
+                    dict(workers.completed([partial(os._exit, 1)], None, address))
+            finally:
+                worker.kill()

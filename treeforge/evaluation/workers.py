@@ -1,4 +1,4 @@
-"""Run tasks through joblib: in this process, in local ones, or on a Dask cluster. A dead worker loses nothing."""
+"""Run tasks in this process, in local ones, or on a Dask cluster. A dead worker loses nothing."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, TypeVar
 
 import joblib
@@ -15,8 +15,12 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from treeforge_schemas import TreeforgeError
 
 Result = TypeVar("Result")
-CONNECT_SECONDS = 10
-ATTEMPTS_ALONE = 2
+Tasks = dict[int, Callable[[], Result]]
+
+CONNECT_SECONDS = 10  # to wait for a scheduler, or for a cluster's first worker
+WATCH_SECONDS = 1  # between looks at whether a cluster still has workers
+TASKS_A_THREAD = 2  # sent to a cluster at a time: each carries its data, and a second keeps the thread busy
+ATTEMPTS_ALONE = 2  # since a worker may once die of something else
 
 
 def _start_worker(parent: int, threads: int) -> None:
@@ -44,16 +48,70 @@ def _connect(scheduler: str) -> Any:
     return client
 
 
-def _worker_died(error: Exception, on_dask: bool) -> bool:
-    if on_dask:
-        from distributed import KilledWorker
-
-        return isinstance(error, KilledWorker)
-    return isinstance(error, TerminatedWorkerError)
-
-
 def _numbered(number: int, task: Callable[[], Result]) -> tuple[int, Result]:
     return number, task()
+
+
+def _in_processes(tasks: Tasks[Result], count: int) -> Iterator[tuple[int, Result | None]]:
+    start = {"initializer": _start_worker, "initargs": (os.getpid(), max(1, joblib.cpu_count() // count))}
+    batches = [(tasks, ATTEMPTS_ALONE)]
+    while batches:
+        left, attempts = batches.pop()
+        try:
+            with warnings.catch_warnings(), joblib.parallel_config("loky", n_jobs=count, **start):
+                warnings.filterwarnings("ignore", "A worker stopped")  # loky renews one that compiling has grown
+                run = joblib.Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)
+                for number, result in run([joblib.delayed(_numbered)(*task) for task in left.items()]):
+                    del left[number]
+                    yield number, result
+        except TerminatedWorkerError:
+            rest = list(left.items())  # halving them finds the task that kills
+            if len(rest) > 1:
+                batches += [(dict(half), attempts) for half in (rest[len(rest) // 2 :], rest[: len(rest) // 2])]
+            elif attempts > 1:
+                batches.append((left, attempts - 1))
+            else:
+                yield from ((number, None) for number in left)
+
+
+def _submitted(client: Any, tasks: Tasks[Result]) -> Iterator[tuple[int, Result | None]]:
+    """The result is None for a task that Dask gave up, as it does once several workers have died holding it."""
+    from distributed import KilledWorker
+
+    executor, waiting = client.get_executor(pure=False), list(tasks)[::-1]
+    running: dict[Future[tuple[int, Result]], int] = {}
+    while waiting or running:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        room = TASKS_A_THREAD * sum(client.nthreads().values())
+        while waiting and len(running) < room:
+            number = waiting.pop()
+            running[executor.submit(_numbered, number, tasks[number])] = number
+        for future in wait(running, WATCH_SECONDS, FIRST_COMPLETED).done:
+            number = running.pop(future)
+            yield (number, None) if isinstance(future.exception(), KilledWorker) else future.result()
+
+
+def _on_cluster(tasks: Tasks[Result], scheduler: str) -> Iterator[tuple[int, Result | None]]:
+    """Not through joblib, whose Dask backend waits for ever for a task that Dask has given up."""
+    with _connect(scheduler) as client:
+        try:
+            for number, result in _submitted(client, tasks):
+                if result is not None:
+                    del tasks[number]
+                    yield number, result
+            for number, task in tasks.items():  # alone, since it may only have shared workers with the one that kills
+                yield from _submitted(client, {number: task})
+        except Exception as error:
+            if not _has_workers(client):
+                raise TreeforgeError(f"The cluster at {scheduler} has no worker. Run again to resume.") from error
+            raise
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return client.status == "running" and bool(client.nthreads())
+    except OSError:
+        return False
 
 
 def completed(
@@ -61,33 +119,9 @@ def completed(
 ) -> Iterator[tuple[int, Result | None]]:
     """Each task's number and result, as it ends. The result is None for a task that keeps killing its worker."""
     count = min(jobs or joblib.cpu_count(), len(tasks))
-    if not tasks or (count == 1 and not scheduler):
+    if tasks and scheduler:
+        yield from _on_cluster(dict(enumerate(tasks)), scheduler)
+    elif count > 1:
+        yield from _in_processes(dict(enumerate(tasks)), count)
+    else:
         yield from (_numbered(*task) for task in enumerate(tasks))
-        return
-    with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "A worker stopped")  # loky renews one that has grown, as compiling makes it
-        client = stack.enter_context(_connect(scheduler)) if scheduler else None
-        start = {"initializer": _start_worker, "initargs": (os.getpid(), max(1, joblib.cpu_count() // count))}
-        backend = {"backend": "dask", "client": client} if client else {"backend": "loky", **start}
-        batches = [(dict(enumerate(tasks)), ATTEMPTS_ALONE)]
-        while batches:
-            left, attempts = batches.pop()
-            try:
-                with joblib.parallel_config(n_jobs=-1 if client else count, **backend):
-                    run = joblib.Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)
-                    for number, result in run([joblib.delayed(_numbered)(*task) for task in left.items()]):
-                        del left[number]
-                        yield number, result
-            except Exception as error:
-                if client and (client.status != "running" or not client.nthreads()):
-                    raise TreeforgeError(f"The cluster at {scheduler} has no worker. Run again to resume.") from error
-                if not _worker_died(error, on_dask=bool(client)):
-                    raise
-                rest = list(left.items())  # halving them finds the task that kills
-                if len(rest) > 1:
-                    batches += [(dict(half), attempts) for half in (rest[len(rest) // 2 :], rest[: len(rest) // 2])]
-                elif attempts > 1:
-                    batches.append((left, attempts - 1))
-                else:
-                    yield from ((number, None) for number in left)
