@@ -46,6 +46,7 @@ def test_a_standard_stream_is_appended_to(cli, name, stream):
 def test_a_descriptor_is_written_from_where_it_stands(cli, command, mode):
     cli(*command, "-o", "alone")
     with Path("both").open(mode) as stream:
+        os.set_inheritable(stream.fileno(), True)
         print("before", file=stream, flush=True)
         cli(*command, "-o", f"/dev/fd/{stream.fileno()}")
         print("after", file=stream)
@@ -57,6 +58,9 @@ def test_a_descriptor_that_is_read_only_closed_or_an_input_is_refused(cli):
         return cli("predict", "m.json", "rows.csv", "-o", f"/dev/fd/{number}", status=2).stderr
 
     with Path("log").open() as log, Path("rows.csv").open("a") as rows:
+        assert "not open for writing" in refusal(rows.fileno())  # the process's own
+        for stream in (log, rows):
+            os.set_inheritable(stream.fileno(), True)
         assert "not open for writing" in refusal(log.fileno())
         assert "not open for writing" in refusal(999)
         assert "an input" in refusal(rows.fileno())
@@ -87,6 +91,24 @@ def test_a_signal_leaves_the_old_file_and_nothing_else(number, status):
         assert b"Traceback" not in process.stderr.read()
     assert {path.name for path in Path().iterdir()} == {"log", "m.json", "rows.csv"}
     assert Path("log").read_text() == "earlier\n"
+
+
+def test_a_signal_that_reaches_another_thread_still_ends_a_blocked_read():
+    script = """
+import os, signal, threading
+from treeforge import files
+from treeforge.cli import process
+
+def main():
+    with files.replacing("log"):
+        threading.Timer(0.1, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+        os.read(os.pipe()[0], 1)
+
+process.main = main
+process.start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == -signal.SIGTERM
+    assert not list(Path().glob(".*.part"))
 
 
 def test_nohup_is_respected():

@@ -20,6 +20,15 @@ def notify(text: str) -> None:
     print(text, file=sys.stderr)
 
 
+def _given_for_writing(number: int) -> bool:
+    """Only a descriptor that was inherited is inheritable, which rules out those that treeforge opened for itself."""
+    try:
+        os.write(number, b"")
+        return os.get_inheritable(number)
+    except OSError:
+        return False
+
+
 def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Refuse, before any work is done, an output that cannot be written or would replace an input."""
     if path is None:
@@ -27,10 +36,8 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
     if path.is_dir():
         raise TreeforgeError(f"Cannot write {path}: it is a folder.")
     if (number := descriptor(path)) is not None:
-        try:
-            os.write(number, b"")
-        except OSError:
-            raise TreeforgeError(f"Cannot write {path}: it is not open for writing.") from None
+        if not _given_for_writing(number):
+            raise TreeforgeError(f"Cannot write {path}: it is not open for writing.")
     elif not path.resolve().parent.is_dir():
         raise TreeforgeError(f"Cannot write {path}: its folder does not exist.")
     elif not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
