@@ -1,101 +1,13 @@
 """The steps of forge, in order."""
 
-import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from treeforge.data.sample import Sample
-from treeforge.inducers.forge import thresholds
-from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
+from treeforge.inducers.forge.gates import gate_tree
 from treeforge.inducers.forge.options import ForgeOptions
-from treeforge.inducers.forge.penalties import FLOOR
-from treeforge.inducers.forge.problem import Problem
-from treeforge.inducers.forge.restart import Fitted, Restart
-from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
-from treeforge.inducers.options import check_memory
-from treeforge.objectives.classes import Classes
-from treeforge.trees.design import Design
-from treeforge.trees.draft import Draft, Node
-from treeforge.trees.greedy import grow_and_prune
-from treeforge.trees.pruning import limit_leaves, prune_cost_complexity
-
-BYTES_A_CELL = 32  # of the augmented rows, with their copies
-THREADS = 2  # each running restart holds its own matrix
-ROUNDING_TOLERANCE = 0.002  # a soft gate's exact place is arbitrary, so rounding may move this share of its rows
-
-EXCEPTION_DEPTH = 4  # enough to box in a class on two columns
-LEAST_ROWS = 4.0  # that the leaf of an exception must put right
-LUCK = 0.7  # or this many times the root of the errors there, which is what a split on noise could gain
+from treeforge.inducers.monitor import Monitor
+from treeforge.trees.draft import Draft
 
 
 def induce(sample: Sample, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    root, design = Node(sample, Classes()), Design(sample)
-    check_memory(BYTES_A_CELL * AUGMENTED_SIZE * design.width, "Leave out some columns of categories.")
-    if options.max_terms == 1:
-        data = augment(design, 2 * AUGMENTED_SIZE, rng)  # rows are cheap as bits, and a staircase needs more of them
-        found = thresholds.search(data.sample, options.leaf_cap(sample.n_classes), options.max_depth, rng, monitor)
-        return Draft(root=root.graft(found))
-
-    data = augment(design, AUGMENTED_SIZE, rng)
-    winner = _best_restart(lambda: Problem(design, data, root.objective, options), options.restarts, rng, monitor)
-    if winner is None:
-        return Draft(root=root)
-    restart, fitted = winner
-    monitor.history += restart.history
-    if math.isinf(fitted.cost):
-        _prune_hard(restart.polish(fitted, sharpen=False).harden(root, restart.problem.split), restart.problem)
-    elif len(sample) <= SMALL:
-        restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
-    else:
-        root.graft(_with_exceptions(restart, fitted, monitor))
-    return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
-
-
-def _best_restart(
-    new_problem: Callable[[], Problem], count: int, rng: np.random.Generator, monitor: Monitor
-) -> tuple[Restart, Fitted] | None:
-    """Every other restart begins from single columns alone, which wins where the true splits are plain."""
-    progress, streams = np.zeros(count), rng.spawn(count)
-
-    def run(number: int) -> tuple[Restart, Fitted] | None:
-        def on_round(share: float) -> None:
-            progress[number] = share
-            monitor.on_progress(float(progress.mean()))
-
-        if number and monitor.spent(SEARCH_SHARE):
-            return None
-        restart = Restart(new_problem(), streams[number], device=number, monitor=monitor)
-        fitted = restart.search(oblique=number % 2 == 0, on_round=on_round)
-        return (restart, fitted) if fitted else None
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        try:
-            return min(filter(None, pool.map(run, range(count))), key=lambda one: one[1].cost, default=None)
-        except KeyboardInterrupt:
-            monitor.stop()  # the pool waits for its threads
-            raise
-
-
-def _prune_hard(root: Node, problem: Problem) -> None:
-    """For a tree that there was no time to prune while it was soft. The cost is the same, with hard gates."""
-    loss_an_error = math.log((1 + FLOOR) / FLOOR)
-    prune_cost_complexity(root, problem.penalties.leaf / loss_an_error / float(problem.sample.weights.sum()))
-    limit_leaves(root, problem.max_leaves)
-
-
-def _with_exceptions(restart: Restart, fitted: Fitted, monitor: Monitor) -> Node:
-    """The hard tree, with the small groups that only a large sample can tell from noise.
-
-    Intervals come first. Soft gates can also share a rare class out so that no leaf wins it; plain splits under the
-    leaves catch that.
-    """
-    problem = restart.problem
-    tree = restart.polish(restart.add_intervals(fitted), sharpen=True)
-    root = tree.harden(Node(problem.sample, problem.objective), problem.split)
-    for leaf in root.leaves():
-        penalty = max(LEAST_ROWS, LUCK * math.sqrt(leaf.loss))
-        grow_and_prune(leaf, penalty, min(leaf.depth + EXCEPTION_DEPTH, problem.max_depth), monitor.spent)
-    limit_leaves(root, problem.max_leaves)
-    return root
+    return gate_tree(sample, options, rng, monitor)
