@@ -17,7 +17,7 @@ from treeforge.trees.draft import Draft, Node
 from treeforge.trees.finishing import finish, leaf_values
 from treeforge.trees.greedy import grow, grow_and_prune
 from treeforge.trees.rounding import between, round_splits
-from treeforge_schemas import Category, Threshold
+from treeforge_schemas import Category, Linear, Missing, Term, Threshold
 
 
 def cut(feature, threshold, missing="no"):
@@ -134,6 +134,35 @@ def test_folding_and_rounding_move_no_row(seed):
     assert root.split.terms[0].weight == 1
     after = Node(sample, Classes()).divide(root.split)
     assert {tuple(node.rows) for node in after} == {tuple(yes.rows), tuple(no.rows)}
+
+
+def number(weight, feature=0, **kind):
+    return Term(feature=feature, weight=weight, **kind)
+
+
+@pytest.mark.parametrize(
+    ("terms", "threshold", "kind"),
+    [
+        ([number(2, low=-1, high=1), number(-1, 1, high=0.5), number(3, 1, missing=True)], 0.3, Linear),
+        ([number(1, high=0), number(-1, low=0)], -0.5, Linear),
+        ([number(1, low=-1, high=0), number(1, low=1, high=2), number(1, missing=True)], 1.2, Linear),
+        ([number(-2, low=-1, high=1)], 0.4, Threshold),
+        ([number(1), number(2, missing=True)], 1, Threshold),
+        ([number(-2, missing=True)], -1, Missing),
+        ([number(1, 2, levels=["a", "b"]), number(1, 2, levels=["b"]), number(2, 2, missing=True)], 1.5, Category),
+    ],
+)
+def test_rounding_keeps_clamps_and_tests_for_missing(terms, threshold, kind):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(300, 2)), rng.integers(3, size=300)])
+    x[rng.random(x.shape) < 0.1] = np.nan
+    root = Node(prepare(dataset(x, rng.integers(2, size=300), [None, None, list("abc")])), Classes())
+    sides = {tuple(child.rows) for child in root.divide(Linear(terms=terms, threshold=threshold))}
+    round_splits(root)
+    assert isinstance(root.split, kind)
+    assert {tuple(child.rows) for child in root.divide(root.split)} == sides
+    if kind is Linear:
+        assert {term.operand for term in root.split.terms} == {term.operand for term in terms}
 
 
 class SquaredError(Objective):

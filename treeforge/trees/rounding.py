@@ -1,11 +1,12 @@
 """Rewrite splits with the fewest digits and terms that keep the training rows where they are."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from treeforge.data.arrays import Floats, Mask
-from treeforge.runtime.contract import operand, total
+from treeforge.runtime.contract import goes_yes, operand, total
 from treeforge.trees.draft import Node
 from treeforge_schemas import (
     CategoricalFeature,
@@ -19,6 +20,7 @@ from treeforge_schemas import (
     Threshold,
 )
 from treeforge_schemas.float32 import shortest, to_float32
+from treeforge_schemas.sums import Side
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -85,11 +87,17 @@ def _linear(node: Node, split: Linear, yes: Mask, tolerance: float) -> tuple[Spl
 
 def _gathered(terms: Sequence[Term], weights: Sequence[float]) -> list[Term]:
     """The terms at new weights, without zeros, and with a column's equally weighted levels in one indicator."""
-    levels: dict[tuple[int, float], list[str]] = {}
+    gathered: list[Term] = []
     for term, weight in zip(terms, weights, strict=True):
-        if weight:
-            levels.setdefault((term.feature, weight), []).extend(term.levels or [])
-    return [Term(feature=i, weight=weight, levels=sorted(names) or None) for (i, weight), names in levels.items()]
+        levels = term.levels and sorted(term.levels)
+        for k, earlier in enumerate(gathered):
+            alike = (earlier.feature, earlier.weight) == (term.feature, weight)
+            if alike and levels and earlier.levels and set(levels).isdisjoint(earlier.levels):
+                gathered[k] = earlier.model_copy(update={"levels": sorted(earlier.levels + levels)})
+                break
+        else:
+            gathered.append(term.model_copy(update={"weight": float(weight), "levels": levels}))
+    return [term for term in gathered if term.weight]
 
 
 def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | None:
@@ -103,12 +111,23 @@ def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | 
 
 
 def simplest(terms: list[Term], threshold: float, features: Sequence[Feature]) -> Split:
-    """A sum over one column is a threshold or category split."""
+    """A sum over one column as a plainer split, where one asks the same of every value."""
     index, feature = terms[0].feature, features[terms[0].feature]
+    linear = Linear(terms=terms, threshold=threshold)
     if any(term.feature != index for term in terms):
-        return Linear(terms=terms, threshold=threshold)
+        return linear
+
+    def answers(*values: float) -> list[bool]:
+        columns = np.broadcast_to(np.array(values, np.float32), (len(features), len(values)))
+        return list(goes_yes(linear, features, columns, np.arange(len(values))))
+
+    missing: Side = "yes" if answers(np.nan)[0] else "no"
     if isinstance(feature, CategoricalFeature):
-        weight = {level: term.weight for term in terms for level in term.levels or []}
-        levels = [level for level in feature.levels if weight.get(level, 0) > threshold]
-        return Category(feature=index, levels=levels, missing="yes" if threshold < 0 else "no")
-    return Threshold(feature=index, threshold=threshold, missing="yes" if feature.fill > threshold else "no")
+        levels = list(compress(feature.levels, answers(*range(len(feature.levels)))))
+        return Category(feature=index, levels=levels, missing=missing)
+    numbers = [term for term in terms if not term.missing]
+    if not numbers and answers(np.nan, 0) == [True, False]:
+        return Missing(feature=index)
+    if len(numbers) == 1 and numbers[0].weight == 1 and numbers[0].operand.low <= threshold < numbers[0].operand.high:
+        return Threshold(feature=index, threshold=threshold, missing=missing)
+    return linear
