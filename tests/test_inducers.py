@@ -129,7 +129,7 @@ def test_learns_where_missing_values_go(fit):
 def test_degenerate_data(fit, column, labels, leaves, predicted):
     """Each row counts ten times, which is evidence enough for any method's pruning."""
     x = np.array(column, np.float32)[:, None]
-    model = fit(dataset(x, labels, weights=np.full(len(x), 10)))
+    model = fit(replace(dataset(x, labels), counts=np.full(len(x), 10.0)))
     assert model.n_leaves == leaves
     assert treeforge.predict(model, x).tolist() == predicted
 

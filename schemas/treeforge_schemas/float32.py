@@ -3,6 +3,7 @@
 import math
 import struct
 from array import array
+from functools import lru_cache
 
 LARGEST = (2 - 2.0**-23) * 2.0**127
 SMALLEST_NORMAL = 2.0**-126
@@ -27,10 +28,11 @@ def rounding_boundary(value: float) -> tuple[float, bool]:
     return boundary, to_float32(boundary) > value
 
 
+@lru_cache(maxsize=4_096)  # the leaves of a tree of many classes repeat a few tiny probabilities
 def decimal(value: float) -> str:
     """The shortest decimal that reads back as this float32, whether read directly or through a double."""
     if abs(value) < 2**31 and value == int(value):  # whole numbers are written in full, as integer code needs them
-        return repr(float(value))
+        return repr(value + 0.0)
     for digits in range(9):
         short = float(f"{value:.{digits}e}")
         # Testing the doubles on either side rules out a tie, which the two readings could break differently.
