@@ -25,17 +25,23 @@ class Dataset:
     readings: dict[str, Reading] = field(default_factory=dict)  # by name; a column without one was read plainly
     target_reading: Reading = PLAIN
     headerless_columns: int | None = None
+    groups: Ints | None = None  # rows of one code stay in one fold
+    times: Ints | None = None  # ranks; a fold is tested on later rows than it trains on
 
     @property
     def row_weights(self) -> Floats:
         """What each row weighs in a score."""
         return self.weights if self.counts is None else self.weights * self.counts
 
+    @property
+    def class_totals(self) -> Floats:
+        """What the rows of each class weigh together."""
+        return np.bincount(self.labels, self.row_weights, len(self.classes)).astype(float)
+
     def take(self, rows: Ints | Mask) -> Self:
-        counts = None if self.counts is None else self.counts[rows]
-        return replace(
-            self, columns=self.columns[:, rows], labels=self.labels[rows], weights=self.weights[rows], counts=counts
-        )
+        names = "labels", "weights", "counts", "groups", "times"
+        taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+        return replace(self, columns=self.columns[:, rows], **taken)
 
     def inputs_for(self, model: Model) -> Floats:
         """The columns as the inputs of a model that was trained on some of these rows."""

@@ -11,6 +11,7 @@ from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Dataset
 from treeforge.tables import notices
 from treeforge.tables.cells import Distinct
+from treeforge.tables.folding import read_groups, read_times
 from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, read_labels
 from treeforge.tables.measures import Survey
@@ -31,6 +32,8 @@ class Roles:
     weights: str | None = None
     counts: str | None = None
     label_case: LabelCase = None
+    groups: str | None = None
+    time: str | None = None
 
 
 def check_names(table: Table) -> None:
@@ -63,8 +66,8 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
     target, others = _target_and_others(table, roles)
     insisted = target in map(table.find, roles.categorical)
     unlabelled = list(_drop_unlabelled(table, target))
-    weights = _weights(table, roles.weights)
-    table.counts = None if roles.counts is None else _weights(table, roles.counts, whole=True)
+    weights = read_weights(table, roles.weights)
+    table.counts = None if roles.counts is None else read_weights(table, roles.counts, whole=True)
     classes, labels = read_labels(table, target, roles.label_case, insisted)
     columns = read_features(table, others, roles)
     flaws = {table.names[i]: column.flaw for i, column in columns.items() if column.flaw}
@@ -90,6 +93,8 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
         readings={table.names[i]: placed(column.reading, i) for i, column in columns.items()},
         target_reading=placed(Reading(missing_marks=list(table.format.missing)), target),
         headerless_columns=_filled_width(table) if headerless else None,
+        groups=None if roles.groups is None else read_groups(table, table.find(roles.groups)),
+        times=None if roles.time is None else read_times(table, table.find(roles.time)),
     )
     for note in notices.summary(table, data):
         inform(note)
@@ -112,7 +117,8 @@ def _filled_width(table: Table) -> int:
 
 
 def _target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
-    set_aside = {table.find(name) for name in (*roles.drop, roles.weights, roles.counts) if name is not None}
+    named = *roles.drop, roles.weights, roles.counts, roles.groups, roles.time
+    set_aside = {table.find(name) for name in named if name is not None}
     others = [i for i in range(len(table.names)) if i not in set_aside and not _is_blank(table, i)]
     if len(others) < 2 - (roles.target is not None):
         raise TreeforgeError(
@@ -120,6 +126,8 @@ def _target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
             "pass --delimiter."
         )
     target = others[-1] if roles.target is None else table.find(roles.target)
+    if target in (table.find(name) for name in (roles.groups, roles.time) if name is not None):
+        raise TreeforgeError(f"{quoted(table.names[target])} is the target, so the folds cannot follow it.")
     return target, [i for i in others if i != target]
 
 
@@ -135,7 +143,7 @@ def _drop_unlabelled(table: Table, target: int) -> Iterator[str]:
         yield f"Skipped {counted(int(unlabelled.sum()), 'row')} with no label.{hint}"
 
 
-def _weights(table: Table, name: str | None, whole: bool = False) -> Floats:
+def read_weights(table: Table, name: str | None, whole: bool = False) -> Floats:
     if name is None:
         return np.ones(len(table))
     weights = Survey(table).values(index := table.find(name)).astype(float)
