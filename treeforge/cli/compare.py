@@ -11,7 +11,7 @@ from treeforge.evaluation import comparison, contenders, layout, plots
 from treeforge.files import write
 from treeforge.tables import read_dataset, writing
 from treeforge_exporters.report.rules import markdown
-from treeforge_schemas import TreeforgeError, counted
+from treeforge_schemas import TreeforgeError, counted, quoted
 from treeforge_schemas.errors import visible
 
 METHODS = (
@@ -48,6 +48,12 @@ def command(
     data: Annotated[list[Path] | None, typer.Argument(help="One or more tables.", show_default=False)] = None,
     *,
     methods: Annotated[str, typer.Option(help=METHODS)] = comparison.USUAL_METHODS,
+    rank_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIGURE", help=f"What ranks and tests use: {', '.join(comparison.RANKABLE)}.  [default: accuracy]"
+        ),
+    ] = None,
     scores: Annotated[
         Path | None, typer.Option(help="Test a ready table instead: a row a data set, a column a method.")
     ] = None,
@@ -66,6 +72,9 @@ def command(
     """Cross-validate methods on the same folds, rank them and test their differences."""
     if bool(data) == bool(scores):
         raise TreeforgeError("Give either tables to cross-validate on, or --scores.")
+    if scores and rank_by:
+        raise TreeforgeError("--rank-by is for tables to cross-validate on. With --scores, see --lower-is-better.")
+    figure = comparison.figure_named(rank_by or "accuracy")
     drawings = {
         path: draw for path, draw in ((cd_diagram, plots.critical_difference), (p_graph, plots.p_value_graph)) if path
     }
@@ -82,7 +91,7 @@ def command(
         sets = {
             name: read_dataset(path, notify, **roles, **form) for name, path in comparison.named(data or []).items()
         }
-        return comparison.compare(sets, methods, seed=seed, on_progress=progress, **plan)
+        return comparison.compare(sets, methods, rank_by=figure, seed=seed, on_progress=progress, **plan)
 
     result = comparison.compare_scores(scores, lower_is_better, **form) if scores else running.run("Comparing", work)
     fits = result.get("fits", [])
@@ -94,6 +103,9 @@ def command(
     failures = [fit for fit in fits if fit["error"]]
     for fit in {(fit["data"], fit["method"], fit["error"]): fit for fit in failures}.values():
         notify(visible(f"{fit['method']} failed on {fit['data']}, fold {fit['fold'] + 1}: {fit['error']}"))
+    failed = {fit["data"] for fit in failures}
+    if lacking := [name for name in result.get("unranked", []) if name not in failed]:
+        notify(f"Left out of the ranks, since a method has no {rank_by or figure} there: {quoted(*lacking)}.")
     for path, draw in drawings.items():
         draw(result, path)
     if failures:

@@ -54,6 +54,8 @@ ROLES: Group = {
     "weights": (str, typer.Option(metavar="COL", help="A column of row weights, of which only the ratios matter.")),
     "counts": (str, typer.Option(metavar="COL", help="A column that says how many rows each one stands for.")),
     "label_case": (Literal["keep", "merge"], typer.Option(help="What to do with labels that differ only in case.")),
+    "groups": (str, typer.Option(metavar="COL", help="Keep rows that share this column's value in one fold.")),
+    "time": (str, typer.Option(metavar="COL", help="Test each fold on later rows, by these dates or numbers.")),
 }
 
 PLAN: Group = {

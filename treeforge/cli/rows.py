@@ -34,7 +34,7 @@ class Labelled(NamedTuple):
 
 def labelled(
     model: Model, path: Path, form: Given, target: str | None, needs_labels: bool = True
-) -> Iterator[Labelled]:
+) -> Iterator[tuple[Table, Labelled]]:
     position = {label: i for i, label in enumerate(model.classes)}
     rows = skipped = 0
     for table, inputs in batches(model, path, form):
@@ -46,7 +46,7 @@ def labelled(
         if len(position) > 2 * limits.CLASSES:
             raise TreeforgeError(f"{table.source}: {quoted(target or model.target)} has too many values to be labels.")
         rows, skipped = rows + len(labels), skipped + int((labels < 0).sum()) * needs_labels
-        yield Labelled(inputs, labels, list(position))
+        yield table, Labelled(inputs, labels, list(position))
     if rows == skipped:
         raise TreeforgeError(f"{path} has no row{' with a label' * needs_labels}.")
     if skipped:
@@ -56,5 +56,5 @@ def labelled(
 
 
 def whole(model: Model, path: Path, form: Given, target: str | None, needs_labels: bool = True) -> Labelled:
-    inputs, labels, classes = zip(*labelled(model, path, form, target, needs_labels), strict=True)
+    inputs, labels, classes = zip(*(part for _, part in labelled(model, path, form, target, needs_labels)), strict=True)
     return Labelled(np.hstack(inputs), np.hstack(labels), classes[-1])

@@ -8,10 +8,11 @@ import typer
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
 from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
-from treeforge.cli.output import check_output, notify
+from treeforge.cli.output import aligned, check_output, notify
 from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight
-from treeforge.evaluation import plots
+from treeforge.evaluation import layout, plots
+from treeforge.evaluation.figures import FIGURES_AND_BASELINES
 from treeforge.files import save, write
 from treeforge.inducers import DEFAULT
 from treeforge.inducers.monitor import Monitor
@@ -20,25 +21,34 @@ from treeforge.tables import read_dataset
 from treeforge.training import options_for, train
 from treeforge_exporters import wording
 from treeforge_exporters.report import rules
-from treeforge_schemas import Model, TreeforgeError
+from treeforge_schemas import Model, TreeforgeError, quoted
 
 MOST_RULES_SHOWN = 40
-RECORDED = ("accuracy", "macro_f1", "log_loss")
 CROSS_VALIDATION = PLAN | {
-    "folds": (int, typer.Option("--cv", min=2, metavar="K", help="Also estimate accuracy on new rows, by K folds."))
+    "folds": (int, typer.Option("--cv", min=2, metavar="K", help="Also estimate the figures on new rows, by K folds."))
 }
 
 
 def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWeight, plan: Given) -> tuple[Given, str]:
-    """The figures for the model's record, and a sentence on them."""
-    from treeforge.evaluation import layout, validation
+    """The figures for the model's record, and a report on them."""
+    from treeforge.evaluation import validation
     from treeforge.evaluation.contenders import Contender
 
     fits = validation.cross_validate({"": data}, [Contender("", method, options, weights)], validation.Plan(**plan))
     summary = validation.summarise(validation.require_all(fits))
-    accuracy, f1, leaves, *_ = layout.cells(summary)
-    figures = {"folds": len(fits)} | {measure: round(summary[measure] or 0, 6) for measure in RECORDED}
-    return figures, f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
+    accuracy, f1, leaves = (layout.cell(summary, key) for key in ("accuracy", "macro_f1", "leaves"))
+    recorded = {key: round(value, 6) for key in FIGURES_AND_BASELINES if (value := summary[key]) is not None}
+    sentence = f"Cross-validated accuracy {accuracy}% over {len(fits)} folds; macro F1 {f1}; {leaves} leaves."
+    table = aligned(layout.against_baseline(summary, "cross-validated"))
+    return {"folds": len(fits)} | recorded, f"{sentence}\n\n{table}\n\n{layout.note(summary)}"
+
+
+def on_training_rows(model: Model, data: Dataset) -> str:
+    right = evaluate(model, data.inputs_for(model)).labels == data.labels
+    shares = data.class_totals / data.row_weights.sum()
+    accuracy = right @ data.row_weights / data.row_weights.sum()
+    baseline = f"Always answering {quoted(str(data.classes[shares.argmax()]))} scores {shares.max():.1%}"
+    return f"Training accuracy {accuracy:.1%}. {baseline} on the training rows."
 
 
 @with_groups(roles=ROLES, plan=CROSS_VALIDATION, options=METHOD_OPTIONS, form=FORMAT)
@@ -59,8 +69,8 @@ def command(
     """Train a tree on a table, save it and print its rules."""
     options_for(method, options)
     weights, monitor = parse_class_weights(class_weight), Monitor()
-    if plan and "folds" not in plan:
-        raise TreeforgeError(f"--{next(iter(plan))} is for cross-validation. Add --cv K.")
+    if (about_folds := [*plan, *sorted({"groups", "time"} & set(roles))]) and "folds" not in plan:
+        raise TreeforgeError(f"--{about_folds[0]} is for cross-validation. Add --cv K.")
     check_output(output, data)
     for extra in (history, history_plot):
         check_output(extra, data, output)
@@ -73,9 +83,10 @@ def command(
         model = train(dataset, method, seed=seed, class_weight=weights, monitor=monitor, **options)
         if estimate:
             model = model.changed(training=model.training.model_copy(update={"cross_validation": estimate[0]}))
-        right = evaluate(model, dataset.inputs_for(model)).labels == dataset.labels
-        accuracy = right @ dataset.row_weights / dataset.row_weights.sum()
-        return model, [f"{wording.size(model)}. Training accuracy {accuracy:.1%}.", *(estimate[1:] if estimate else ())]
+        return model, [
+            f"{wording.size(model)}. {on_training_rows(model, dataset)}",
+            *(estimate[1:] if estimate else ()),
+        ]
 
     model, results = running.run("Training", work)
     save(model, output)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -17,9 +18,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from treeforge.data.arrays import Floats, Ints
 from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight, class_weights
+from treeforge.evaluation.figures import Answers
 from treeforge.evaluation.folds import stratified
 from treeforge.evaluation.scoring import Fitted
 from treeforge_schemas import TreeforgeError
@@ -57,7 +58,9 @@ def fit(train: Dataset, method: str, options: dict[str, Any], seed: int, class_w
     x = encoder.fit_transform(train.columns.T.astype(float))
     weights = train.row_weights * class_weights(train, class_weight)[train.labels]
     weighing = {} if np.ptp(weights) == 0 else {"sample_weight": weights / weights.mean()}
-    if method == "pruned-cart":
+    if not of_trees and np.ptp(train.labels) == 0:  # as the earliest rows may be; most models refuse one class
+        estimator = DummyClassifier().fit(x, train.labels)
+    elif method == "pruned-cart":
         alphas = estimator.cost_complexity_pruning_path(x, train.labels, **weighing).ccp_alphas.clip(0)
         grid = {"ccp_alpha": np.unique(np.quantile(alphas, np.linspace(0, 1, ALPHAS)))[::-1]}
         search = GridSearchCV(estimator, grid, cv=stratified(train.labels, 5, seed))
@@ -65,15 +68,17 @@ def fit(train: Dataset, method: str, options: dict[str, Any], seed: int, class_w
     else:
         estimator.fit(x, train.labels, **weighing)
 
-    def answer(test: Dataset) -> tuple[Ints, Floats | None]:
+    def answer(test: Dataset) -> Answers:
         rows = encoder.transform(test.columns.T.astype(float))
+        scored = len(test.classes) == 2 and hasattr(estimator, "decision_function")
+        scores = estimator.decision_function(rows) if scored else None
         if not hasattr(estimator, "predict_proba"):
-            return estimator.predict(rows), None
+            return Answers(labels=estimator.predict(rows), scores=scores)
         probabilities = np.zeros((len(rows), len(test.classes)))
         probabilities[:, estimator.classes_] = estimator.predict_proba(rows)
-        return probabilities.argmax(axis=1), probabilities
+        return Answers(labels=probabilities.argmax(axis=1), probabilities=probabilities, scores=scores)
 
     if not of_trees:
-        return Fitted(answer)
+        return Fitted(answer, prior=train.class_totals)
     sizes = [int(tree.get_n_leaves()) for tree in getattr(estimator, "estimators_", [estimator])]
-    return Fitted(answer, sum(sizes), sum(sizes) - len(sizes))
+    return Fitted(answer, prior=train.class_totals, leaves=sum(sizes), terms=sum(sizes) - len(sizes))

@@ -11,18 +11,25 @@ from typing import Any
 import numpy as np
 
 from treeforge.evaluation import contenders
-from treeforge.evaluation.validation import Fit, Plan, cross_validate, summarise
+from treeforge.evaluation.figures import FIGURES
+from treeforge.evaluation.validation import Fit, Plan, cross_validate, summarise, values_of
 from treeforge.files import PathLike
-from treeforge.tables import as_dataset
 from treeforge.tables.cells import as_text
 from treeforge.tables.formats import read_table
 from treeforge.tables.measures import Survey
 from treeforge.tables.selection import check_names
 from treeforge.tables.table import Format
-from treeforge_schemas import TreeforgeError
+from treeforge_schemas import TreeforgeError, quoted
 
 Comparison = dict[str, Any]
 USUAL_METHODS = "forge,cart,logistic,random-forest"
+RANKABLE = [figure.replace("_", "-") for figure in FIGURES if figure != "cost"]
+
+
+def figure_named(name: str) -> str:
+    if name.lower().replace("_", "-") not in RANKABLE:
+        raise TreeforgeError(f"Cannot rank by {quoted(name)}. Choose from {', '.join(RANKABLE)}.")
+    return name.lower().replace("-", "_")
 
 
 def named(paths: Sequence[PathLike]) -> dict[str, PathLike]:
@@ -35,40 +42,47 @@ def compare(
     data: Any,
     methods: str | Sequence[str] = USUAL_METHODS,
     *,
+    rank_by: str = "accuracy",
+    groups: Any = None,
+    time: Any = None,
     on_progress: Callable[[float], None] = lambda share: None,
     **plan: Any,
 ) -> Comparison:
     """Cross-validate methods on the same folds, and test their differences.
 
     `data` is a path, a data set or an `(X, y)` pair; or a list of those; or a mapping from names to them.
-    `plan` holds the fields of `Plan`.
+    Folds follow `groups` or `time`: a column's name, or a value for each row. `plan` holds the fields of `Plan`.
     """
-    entrants, settings = contenders.parse(methods), Plan(**plan)
+    from treeforge.evaluation import folds, statistics
+
+    entrants, settings, figure = contenders.parse(methods), Plan(**plan), figure_named(rank_by)
     if not isinstance(data, Mapping):
         items = data if isinstance(data, list) else [data]
         paths = all(isinstance(item, str | os.PathLike) for item in items)
         data = named(items) if paths else {f"data_{i}": item for i, item in enumerate(items, 1)}
-    fits = cross_validate({name: as_dataset(one) for name, one in data.items()}, entrants, settings, on_progress)
-    from treeforge.evaluation import statistics
-
+    sets = {name: folds.following(one, groups, time) for name, one in data.items()}
+    fits = cross_validate(sets, entrants, settings, on_progress)
     names = [entrant.name for entrant in entrants]
     cells: dict[tuple[str, str], list[Fit]] = defaultdict(list)
     for fit in fits:
         cells[fit.data, fit.method].append(fit)
-    accuracies = {key: [fit.scores["accuracy"] or 0.0 for fit in cell if fit.scores] for key, cell in cells.items()}
-    failed = {fit.data for fit in fits if fit.error}
-    means = [[np.mean(accuracies[name, method]) for method in names] for name in data if name not in failed]
+    values = {key: values_of(cell, figure) for key, cell in cells.items()}
+    failed, sign = {fit.data for fit in fits if fit.error}, 1 if FIGURES[figure].higher_is_better else -1
+    unranked = [name for name in data if name in failed or not all(values[name, method] for method in names)]
+    means = [[np.mean(values[name, method]) for method in names] for name in data if name not in unranked]
     return {
         "folds": settings.folds,
         "repeats": settings.repeats,
         "seed": settings.seed,
+        "rank_by": figure,
+        "unranked": unranked,
         "results": [{"data": name, "method": method, **summarise(cell)} for (name, method), cell in cells.items()],
-        **(statistics.across_sets(np.array(means), names) if means else {}),
+        **(statistics.across_sets(sign * np.array(means), names) if means else {}),
         "mann_whitney": [
-            {"data": name, "first": a, "second": b, **statistics.mann_whitney(accuracies[name, a], accuracies[name, b])}
+            {"data": name, "first": a, "second": b, **statistics.mann_whitney(values[name, a], values[name, b])}
             for name in data
             for a, b in combinations(names, 2)
-            if accuracies[name, a] and accuracies[name, b]
+            if values[name, a] and values[name, b]
         ],
         "fits": [fit._asdict() for fit in fits],
     }

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from treeforge.data.arrays import Floats, Ints
 from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight
+from treeforge.evaluation.figures import Answers
 from treeforge.evaluation.scoring import Fitted
 from treeforge.inducers import INDUCERS
 from treeforge.runtime.evaluator import evaluate
@@ -29,11 +29,10 @@ class Contender:
             return baselines.fit(data, self.method, self.options, seed, self.class_weight)
         model = train(data, self.method, seed=seed, class_weight=self.class_weight, **self.options)
 
-        def answer(test: Dataset) -> tuple[Ints, Floats]:
-            found = evaluate(model, test.inputs_for(model))
-            return found.labels, found.probabilities
+        def answer(test: Dataset) -> Answers:
+            return Answers.of(evaluate(model, test.inputs_for(model)))
 
-        return Fitted(answer, model.n_leaves, model.n_terms)
+        return Fitted(answer, prior=data.class_totals, leaves=model.n_leaves, terms=model.n_terms)
 
 
 def parse(methods: str | Sequence[str]) -> list[Contender]:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints
-from treeforge.evaluation import metrics
 from treeforge.runtime.contract import goes_yes, total, values
 from treeforge.runtime.evaluator import evaluate, visits
 from treeforge.runtime.prediction import inputs_of
@@ -28,7 +27,8 @@ def page(model: Model, X: Any, y: Any) -> str:
 
 
 def gather(model: Model, inputs: Floats, labels: Ints, classes: list[Any]) -> html.Evidence:
-    matrix = metrics.confusion(labels, evaluate(model, inputs).labels, len(classes))
+    matrix = np.zeros((len(classes), len(classes)), int)
+    np.add.at(matrix, (labels, evaluate(model, inputs).labels), 1)
     columns = values(model, inputs)
     histograms = {
         index: _histogram(model, node.split, columns, rows, labels[rows], len(classes))

@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from treeforge.data.dataset import Dataset
-from treeforge.evaluation.scoring import Scores
+from treeforge.evaluation.figures import Scores
 from treeforge.files import PathLike
 
 
@@ -24,12 +24,15 @@ def _software() -> str:
 
 
 class Journal:
-    """One file for a data set and a version of the software, with one line a fit."""
+    """One file for a data set and a version of the software, with one line a fit. `software` defaults to ours."""
 
-    def __init__(self, folder: PathLike | None, data: Dataset) -> None:
-        content = hashlib.sha256(repr((_software(), data.levels, data.classes, data.columns.shape)).encode())
+    def __init__(self, folder: PathLike | None, data: Dataset, software: str | None = None) -> None:
+        about = software or _software(), data.levels, data.classes, data.columns.shape
+        content = hashlib.sha256(repr(about).encode())
         for array in (*data.columns, data.labels, data.weights, data.row_weights):
             content.update(array.tobytes())
+        for role, codes in ((b"groups", data.groups), (b"times", data.times)):
+            content.update(b"" if codes is None else role + codes.tobytes())
         self.path = Path(folder or user_cache_path("treeforge") / "fits", f"{content.hexdigest()[:32]}.jsonl")
         self.chosen = folder is not None
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from treeforge.files import PathLike, write
 from treeforge_exporters.wording import PALETTE
 from treeforge_schemas import TreeforgeError
 from treeforge_schemas.errors import visible
+
+if TYPE_CHECKING:
+    from treeforge.evaluation.metrics import Outcomes
 
 ENDINGS = (".png", ".svg", ".pdf")
 ALPHA = 0.05
@@ -29,7 +32,7 @@ def check(path: PathLike) -> None:
 
 
 @contextmanager
-def _drawing(path: PathLike, width: float = 6.4, height: float = 4) -> Iterator[Any]:
+def _drawing(path: PathLike, width: float = 6.4, height: float = 4, panels: int = 1) -> Iterator[Any]:
     check(path)
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -37,7 +40,7 @@ def _drawing(path: PathLike, width: float = 6.4, height: float = 4) -> Iterator[
     style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": ""}
     with rc_context(style):
         figure, content = Figure((width, height)), io.BytesIO()
-        yield figure.subplots()
+        yield figure.subplots(1, panels)
         figure.savefig(content, format=Path(path).suffix[1:].lower(), dpi=130, bbox_inches="tight")
     write(path, content.getvalue())
 
@@ -54,15 +57,42 @@ def history(curves: Mapping[str, Sequence[float]], path: PathLike) -> None:
 
 
 def frontier(points: Sequence[Mapping[str, Any]], path: PathLike) -> None:
+    """AUC for two classes, which alone have a lift, and accuracy for more; against the size that was capped."""
+    cap, size = ("max_leaves", "leaves") if "max_leaves" in points[0] else ("max_total_terms", "terms")
+    two_classes = all(point["top_decile_lift"] is not None for point in points)
+    figure, title, factor = ("auc", "AUC", 1) if two_classes else ("accuracy", "accuracy, %", 100)
     with _drawing(path) as axes:
-        leaves, accuracy = ([point[key] for point in points] for key in ("leaves", "accuracy"))
-        errors = [100 * point["accuracy_sd"] / point["fits"] ** 0.5 for point in points]
-        axes.errorbar(leaves, 100 * np.array(accuracy), errors, marker="o", color=BLUE, ecolor=GREY, capsize=3)
-        for k, (point, x, y) in enumerate(zip(points, leaves, accuracy, strict=True)):
+        sizes, means = [point[size] for point in points], [factor * point[figure] for point in points]
+        errors = [factor * (point[f"{figure}_sd"] or 0) / point["fits"] ** 0.5 for point in points]
+        axes.errorbar(sizes, means, errors, marker="o", color=BLUE, ecolor=GREY, capsize=3)
+        for k, (point, x, y) in enumerate(zip(points, sizes, means, strict=True)):
             place = {"xytext": (6, -12) if k % 2 else (-30, 6), "textcoords": "offset points"}
-            axes.annotate(f"cap {point['max_leaves']}", (x, 100 * y), fontsize=8, color=GREY, **place)
+            axes.annotate(f"cap {point[cap]}", (x, y), fontsize=8, color=GREY, **place)
         axes.margins(0.1)
-        axes.set(xlabel="mean leaves", ylabel="cross-validated accuracy, % (± standard error)")
+        axes.set(xlabel=f"mean {size}", ylabel=f"cross-validated {title} (± standard error)")
+
+
+def curves(outcomes: "Outcomes", classes: Sequence[Any], path: PathLike) -> None:
+    """ROC and calibration curves. Of more than two classes, the commonest each get a ROC curve against the rest."""
+    from treeforge.evaluation import metrics
+
+    totals, event = outcomes.totals, metrics.rarer(outcomes.totals)
+    labels = [event] if len(classes) == 2 else np.argsort(-totals, kind="stable")[: len(PALETTE)].tolist()
+    areas = {label: area for label in labels if (area := metrics.auc_of(outcomes, label)) is not None}
+    bins, diagonal = metrics.calibration(outcomes, event), {"color": GREY, "linestyle": "--", "linewidth": 1}
+    with _drawing(path, 10, 4.4, panels=2) as (left, right):
+        for colour, (label, area) in zip(PALETTE, areas.items(), strict=False):
+            left.plot(*metrics.roc(outcomes, label), color=colour, label=f"AUC {area:.3f}: {visible(classes[label])}")
+        left.plot([0, 1], [0, 1], label="AUC 0.500: a constant answer", **diagonal)
+        title = "ROC" if areas else "No ROC curve: the rows have one class"
+        left.set(title=title, xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
+        top = min(1, 1.1 * max(*bins.predicted, *bins.observed))  # a rare event's bins would crowd into one corner
+        right.plot(bins.predicted, bins.observed, color=BLUE, marker="o", label=f"the model: error {bins.error:.3f}")
+        right.plot([0, top], [0, top], label="perfect", **diagonal)
+        of = visible(classes[event]) if len(classes) == 2 else "the likeliest class"
+        right.set(title="Calibration", xlabel=f"predicted probability of {of}", ylabel="observed rate", aspect="equal")
+        left.legend(frameon=False, loc="lower right", fontsize=9)
+        right.legend(frameon=False, loc="upper left", fontsize=9)
 
 
 def _alike(comparison: Mapping[str, Any]) -> dict[frozenset[str], float]:

@@ -3,29 +3,26 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from treeforge.data.arrays import Floats, Ints
+from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Dataset
-from treeforge.evaluation import metrics
-
-Scores = dict[str, float | None]  # None where a measure does not apply
-MEASURES = ("accuracy", "macro_f1", "log_loss", "leaves", "terms", "seconds")
-LEAST_CHANCE = 1e-15
+from treeforge.evaluation.figures import FIGURES_AND_BASELINES, Answers, Scores
 
 
 class Fitted(NamedTuple):
-    answer: Callable[[Dataset], tuple[Ints, Floats | None]]  # each row's label and, if it has them, probabilities
+    answer: Callable[[Dataset], Answers]
+    prior: Floats  # the weight of each class in the training rows
     leaves: int | None = None
     terms: int | None = None
+    costs: Floats | None = None  # [actual, predicted]
 
 
-def score(fitted: Fitted, test: Dataset, seconds: float) -> Scores:
-    labels, probabilities = fitted.answer(test)
-    report = metrics.report(metrics.confusion(test.labels, labels, len(test.classes), test.row_weights), test.classes)
-    loss = None
-    if probabilities is not None:
-        chances = probabilities[np.arange(len(labels)), test.labels].astype(float).clip(LEAST_CHANCE)
-        loss = float(np.average(-np.log(chances), weights=test.row_weights))
-    values = report["accuracy"], report["macro_f1"], loss, fitted.leaves, fitted.terms, seconds
-    return dict(zip(MEASURES, values, strict=True))
+def score(fitted: Fitted, test: Dataset, seconds: float, whole: Dataset | None = None) -> Scores:
+    """Lift is of the class that is rarer in the `whole` data, so that all its folds speak of the same one."""
+    from treeforge.evaluation import metrics
+
+    test, figures = test.take(test.row_weights > 0), dict.fromkeys(FIGURES_AND_BASELINES)
+    if len(test.labels):
+        outcomes = metrics.Outcomes(test.labels, test.row_weights, fitted.answer(test), len(test.classes))
+        event = metrics.rarer(whole.class_totals if whole else fitted.prior)
+        figures = metrics.figures(outcomes, fitted.prior, event, fitted.costs)
+    return figures | {"leaves": fitted.leaves, "terms": fitted.terms, "seconds": seconds}

@@ -1,4 +1,4 @@
-"""Repeated stratified cross-validation of several methods on several data sets."""
+"""Repeated cross-validation of several methods on several data sets."""
 
 import time
 import warnings
@@ -14,8 +14,9 @@ from treeforge.data.arrays import Ints
 from treeforge.data.dataset import Dataset
 from treeforge.evaluation import workers
 from treeforge.evaluation.contenders import Contender
+from treeforge.evaluation.figures import FIGURES_AND_BASELINES, MEASURES, Scores
 from treeforge.evaluation.journal import Journal
-from treeforge.evaluation.scoring import MEASURES, Scores, score
+from treeforge.evaluation.scoring import score
 from treeforge.files import PathLike
 from treeforge_schemas import TreeforgeError
 
@@ -43,12 +44,12 @@ class Fit(NamedTuple):
     resumed: bool = False
 
 
-def _attempt(contender: Contender, data: Dataset, test: Ints, seed: int) -> Scores | str:
+def _attempt(contender: Contender, data: Dataset, train: Ints, test: Ints, seed: int) -> Scores | str:
     """Scores, or what went wrong. One thread for linear algebra makes them the same in every kind of worker."""
     try:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            train, began = data.take(np.delete(np.arange(len(data.labels)), test)), time.perf_counter()
-            return score(contender.fit(train, seed), data.take(test), time.perf_counter() - began)
+            rows, began = data.take(train), time.perf_counter()
+            return score(contender.fit(rows, seed), data.take(test), time.perf_counter() - began, data)
     except Exception as error:
         return str(error) if isinstance(error, TreeforgeError) else f"{type(error).__name__}: {error}"
 
@@ -60,7 +61,7 @@ def cross_validate(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> list[Fit]:
     """Every method meets the same folds. Repeat r shuffles and trains with the seed `plan.seed + r`."""
-    from treeforge.evaluation.folds import stratified
+    from treeforge.evaluation.folds import split
 
     if plan.repeats < 1 or plan.seed < 0 or (plan.jobs is not None and plan.jobs < 1):
         raise TreeforgeError("repeats and jobs must be at least 1, and seed at least 0.")
@@ -70,12 +71,12 @@ def cross_validate(
         journal = Journal(plan.journal, data)
         known = {} if plan.fresh else journal.read()
         seeds = range(plan.seed, plan.seed + plan.repeats)
-        tests = [[test for _, test in stratified(data.labels, plan.folds, seed)] for seed in seeds]
+        folds = [split(data, plan.folds, seed) for seed in seeds]
         for one in contenders:
             for repeat, fold in np.ndindex(plan.repeats, plan.folds):
                 key = repr((one.method, sorted(one.options.items()), one.class_weight, seeds[repeat], plan.folds, fold))
                 if key not in known:
-                    tasks.append(partial(_attempt, one, data, tests[repeat][fold], seeds[repeat]))
+                    tasks.append(partial(_attempt, one, data, *folds[repeat][fold], seeds[repeat]))
                     places.append((len(fits), journal, key))
                 fits.append(Fit(name, one.name, repeat, fold, known.get(key), resumed=key in known))
     for done, (number, result) in enumerate(workers.completed(tasks, plan.jobs, plan.scheduler), 1):
@@ -89,12 +90,15 @@ def cross_validate(
     return fits
 
 
-def summarise(fits: Sequence[Fit]) -> dict[str, float | None]:
-    """The mean and standard deviation of each measure over the fits that succeeded."""
-    scores = [fit.scores for fit in fits if fit.scores]
-    summary: dict[str, float | None] = {"fits": len(scores)}
-    for measure in MEASURES:
-        values = np.array([one[measure] for one in scores if one[measure] is not None], float)
+def values_of(fits: Sequence[Fit], measure: str) -> list[float]:
+    return [value for fit in fits if fit.scores and (value := fit.scores[measure]) is not None]
+
+
+def summarise(fits: Sequence[Fit]) -> Scores:
+    """The mean and standard deviation of each measure over the fits that have it."""
+    summary: Scores = {"fits": sum(bool(fit.scores) for fit in fits)}
+    for measure in dict.fromkeys([*MEASURES, *FIGURES_AND_BASELINES]):
+        values = np.array(values_of(fits, measure), float)
         summary[measure] = float(values.mean()) if len(values) else None
         summary[f"{measure}_sd"] = float(values.std(ddof=1)) if len(values) > 1 else None
     return summary
