@@ -39,7 +39,7 @@ def frontier(
         )
     plan = Plan(**{field.name: options.pop(field.name) for field in fields(Plan) if field.name in options})
     option, wanted = ("max_total_terms", terms) if terms else ("max_leaves", leaves or USUAL_CAPS)
-    most = getattr(options_for(method, options), option)
+    most = options_for(method, options).model_dump().get(option)
     caps = sorted({min(cap, most or cap) for cap in wanted})
     options_for(method, options | {option: caps[0]})
     sets, points = {"data": following(data, groups, time)}, []
