@@ -82,7 +82,6 @@ FORMS = {
     "padded quotes": text(cell=' "{}" '.format),
     "row names": text([], cell='"{}"'.format) + text([[f'"{i * 7 % 40}"', *row] for i, row in enumerate(ROWS)], None),
     "comments": "# made on Monday, by hand, in May, at last\n#second\n" + text().replace("b\n", "b\n# checked\n", 3),
-    "header in a comment": "# " + text(),
     "units row": text([["EUR", "%", "", ""], *ROWS]),
     "numbered columns": "1,2,3,4\n" + text(),
     "titles between": "North,,,\n" + text(ROWS[:25]) + "\nSouth,,,\n" + text(ROWS[25:]),

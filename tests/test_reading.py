@@ -3,10 +3,13 @@
 import csv
 import re
 import shlex
+import sqlite3
 import uuid
 import warnings
+from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -38,7 +41,7 @@ def predictions(cli, *arguments):
 
 
 def generated(seed):
-    """Each column is of a kind that can be misread, and each of the first five decides the label of some rows."""
+    """Each column is of a kind that can be misread, and each of the first six decides the label of some rows."""
     rng = np.random.default_rng(seed)
     size = int(rng.integers(250, 400))
     frame = pd.DataFrame(
@@ -48,7 +51,7 @@ def generated(seed):
             "colour": rng.choice(["Red", "red", "sea, green", 'a "blue"', "?"], size, p=[0.34, 0.02, 0.3, 0.3, 0.04]),
             "member": rng.random(size) < 0.5,
             "code": rng.choice(["007", "070", "700"], size),
-            "length": [f"{value:.1f} mm" for value in rng.uniform(10, 90, size)],
+            "length": [f"{value:.1f} mm" for value in rng.uniform(10, 80, size)],
             "gap": np.where(rng.random(size) < 0.3, np.nan, rng.integers(5_000, size=size)),
             "customer_id": rng.permutation(size) + 1,
         }
@@ -59,8 +62,9 @@ def generated(seed):
         frame.colour.str.lower() == "red",
         frame.member,
         frame.code == "007",
+        frame.length.str[:2].astype(int) >= 50,
     ]
-    return frame.assign(y=np.select(causes, list("abcde"), "f"))
+    return frame.assign(y=np.select(causes, list("abcdef"), "g"))
 
 
 def saved_in_every_form(frame, folder):
@@ -82,7 +86,7 @@ def saved_in_every_form(frame, folder):
 
 
 def without_decimal_marks(model):
-    return dumps(model).replace('"decimal": ",", ', "")
+    return dumps(model).replace('"decimal": ","', '"decimal": "."')
 
 
 @needs("cc", "node")
@@ -98,9 +102,10 @@ def test_every_form_gives_one_model_and_every_export_one_answer(cli, tmp_path, m
             models.add(without_decimal_marks(model))
             treeforge.save(model, "model.json")
             flags = [f"--{name}={value}" for name, value in options.items()]
-            assert sorted(predictions(cli, path, *flags)) == sorted(frame.y)
+            labelled = csv.reader(predictions(cli, path, *flags, "--id", "y"))
+            assert [predicted == actual for predicted, actual in labelled] == [True] * len(frame)
     assert len(models) == 1
-    assert (model.takes_doubles, model.used_features) == (True, [0, 1, 2, 3, 4])
+    assert (model.takes_doubles, model.used_features) == (True, [0, 1, 2, 3, 4, 5])
     x = frame.drop(columns="y")
     for rows in x, pl.from_pandas(x), x.convert_dtypes():
         assert OC1DEClassifier(max_terms=1, missing=[-999]).fit(rows, frame.y).model_.nodes == model.nodes
@@ -108,8 +113,18 @@ def test_every_form_gives_one_model_and_every_export_one_answer(cli, tmp_path, m
     for to in ("c", "python", "js", "onnx"):
         files.write(name := f"tree{TARGETS[to].endings[0]}", treeforge.export(model, to))
         cli("verify", "model.json", name, "--data", "plain.csv")
+    x["length"] = x.length.str.removesuffix(" mm").astype(float)
     exec(treeforge.export(model, "python"), exported := {})
     assert [exported["predict"](row) for row in x.to_dict("records")] == frame.y.tolist()
+    with closing(sqlite3.connect(":memory:")) as database:
+        x.to_sql("t", database)
+        for connection, dialect in (
+            (database, "sqlite"),
+            (database, None),
+            (duckdb.connect().register("t", x), "duckdb"),
+        ):
+            query = f"SELECT {treeforge.export(model, 'sql', dialect=dialect)} FROM t"
+            assert [label for (label,) in connection.execute(query).fetchall()] == frame.y.tolist()
 
 
 def test_prediction_uses_the_decimal_mark_of_training(cli, monkeypatch):
@@ -121,6 +136,11 @@ def test_prediction_uses_the_decimal_mark_of_training(cli, monkeypatch):
     assert 'line 122, column "pay": "1.5" is not a number with the decimal mark ","' in message
     assert predictions(cli, write("c.csv", pay=["8.5", "8000.5"]), "--decimal", ".") == ["low", "high"]
     assert treeforge.predict(treeforge.load("model.json"), [[8.125], ["8.125"]]).tolist() == ["low", "high"]
+    exec(treeforge.export(treeforge.load("model.json"), "python"), exported := {})
+    with pytest.raises(ValueError, match="two numbers"):
+        exported["predict"](["8.125"])
+    cli("train", write("whole.csv", pay=AMOUNT, y=LABELS))
+    assert predictions(cli, write("e.csv", ";", pay=["8.500", "1.500"], other=["3,5", "1"])) == ["high", "low"]
     assert "could be" in cli("train", write("d.csv", ";", pay=grouped, y=LABELS), status=2).stderr
 
 
@@ -163,6 +183,11 @@ def test_two_units_never_share_a_scale(cli, one, other):
         ([str(10**17 + i % 5) for i in range(ROWS)], "categories"),
         ([f"PC {i}7" if i % 4 == 0 else str(i * 91) for i in range(ROWS)], "left out"),
         ([str(i * 7) for i in range(ROWS - 1)] + ["05"], "numbers"),
+        ([str(10 + i % 80) for i in range(ROWS - 1)] + ["05"], "numbers"),
+        ([str(18 + i % 70) for i in range(ROWS - 1)] + ["90+"], "numbers"),
+        ([["0.5", "1", "2", "3+"][i % 4] for i in range(ROWS)], "categories"),
+        ([f"{i % 20}{' bis' * (i % 3 > 0)}" for i in range(ROWS)], "categories"),
+        ([f"+49170{i * 7919:07}" for i in range(ROWS)], "left out"),
         ([f"{i}.5" for i in range(ROWS - 1)] + ["1O.5"], "a message"),
         ([str(i % 4) for i in range(ROWS - 1)] + ["2O"], "a message"),
         ([f"{i},5,," for i in range(ROWS)], "a message"),
@@ -220,7 +245,7 @@ def test_verify_hands_over_the_raw_spelling(cli):
 def test_no_export_holds_a_value_that_the_tree_does_not_ask_about():
     emails = [f"person{i % 8}@clinic.example" for i in range(ROWS)]
     wards = [f"ward{i}" if i < 3 else "east" if amount > 3_000 else "west" for i, amount in enumerate(AMOUNT)]
-    x = pd.DataFrame({"email": emails, "name": [f"Name{i % 30}" for i in range(ROWS)], "ward": wards})
+    x = pd.DataFrame({"email": emails, "who": [f"Jane {'ABCDEFGHI'[i % 9]}oe" for i in range(ROWS)], "ward": wards})
     x = x.assign(pay=AMOUNT + 0.37, debt=NOISE + 31_415, sex=["f", "m"] * (ROWS // 2))
     model = ForgeClassifier().fit(x, LABELS).model_
     assert [model.features[i].name for i in model.used_features] == ["pay"]
@@ -233,7 +258,7 @@ def test_no_export_holds_a_value_that_the_tree_does_not_ask_about():
         ["f", "m"],
     ]
     for content in (dumps(model), *(treeforge.export(model, to) for to in TARGETS if to != "png")):
-        assert not re.search(r"clinic|Name\d|ward\d|\d{4}\.37|3141\d\b", str(content))
+        assert not re.search(r"clinic|Jane|ward\d|\d{4}\.37|3141\d\b", str(content))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -386,3 +411,46 @@ def test_both_fronts_report_rows_past_a_quantized_models_ranges(cli):
     assert "1 row" in notice
     with pytest.warns(TreeforgeWarning, match=re.escape(notice)):
         treeforge.predict(treeforge.load("small.json"), [[9e6, 8e6], [5_000, 5_000]])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "shop,x\nAverage,30\n",
+        "shop,x,note\nTotal,30,\nShell,30,good\n",
+        "shop,x,note\n" + "Average,1,\nGood,2,a\n" * 6 + "Average,3,\n",
+        "shop,x\nNote: call back,3\nSource: web,4\nb,5\n",
+        "shop,x\n# 1,30\n2,3\n2,3\n2,3\n",
+        "shop,x,z\nq,-,-\nk,30,3\nk,3,3\n",
+        "shop,z,x\nq,Rome,\n" + "k,Paris,1\n" * 6 + "k,Paris,\n" * 6,
+        "x,z\n30mm,30kg\n31 mm,30 kg\n30 mm,30 kg\n3 mm,3 kg\n",
+        "x\n30,5\n3,5\n",
+    ],
+)
+def test_a_row_of_data_is_never_skipped(cli, content):
+    cli("train", write("a.csv", ";", x=[f"{n},5 mm" for n in AMOUNT], y=LABELS), "--missing=-")
+    Path("b.csv").write_text(content)
+    assert len(predictions(cli, "b.csv")) == content.count("\n") - 1
+
+
+def test_a_sparse_first_row_without_a_header_is_data(cli):
+    Path("a.csv").write_text(
+        "".join(f"{'Good' if i % 2 else 'Poor'},{n},{y}\n" for i, (n, y) in enumerate(zip(AMOUNT, LABELS, strict=True)))
+    )
+    cli("train", "a.csv")
+    Path("b.csv").write_text("Good,\n" + "Poor,9000\n" * 20)
+    assert len(predictions(cli, "b.csv")) == 21
+
+
+@pytest.mark.parametrize("last", ["Total,1234,-", "Total sales,1234,60", "All,1234,60"])
+def test_a_total_is_no_class(tmp_path, last):
+    path = write(tmp_path / "a.csv", **{"# of shop": ["a", "b"] * (ROWS // 2)}, x=AMOUNT, y=LABELS)
+    path.write_text(path.read_text() + last)
+    data = treeforge.read_dataset(path)
+    assert (data.classes, data.names) == (["high", "low"], ["# of shop", "x"])
+
+
+def test_fractions_above_one_are_no_percentages():
+    fitted = ForgeClassifier().fit(pd.DataFrame({"rate": [f"{100 + n / 50}%" for n in AMOUNT]}), LABELS)
+    with pytest.raises(TreeforgeError, match=r"could be 1\.5% or 150%"):
+        fitted.predict(pd.DataFrame({"rate": [1.5]}))

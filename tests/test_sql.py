@@ -238,6 +238,15 @@ def test_other_text_for_a_number_is_an_error(engine, text):
                 outputs(engine, model, dialect, table)
 
 
+def test_text_with_a_point_is_an_error_where_training_had_decimal_commas(engine):
+    for model in readers_of(marked(decimal=",")):
+        check(engine, model, [(8.83,), (-1.5,)], portable=("sqlite", "duckdb"))
+        load(engine, model, [("1",), ("8.830",)], ["TEXT"])
+        for dialect, table in product([engine.dialect, None], TABLES):
+            with pytest.raises(engine.error):
+                outputs(engine, model, dialect, table)
+
+
 @pytest.mark.parametrize("misnamed", ["a", "b"])
 def test_a_misnamed_column_is_an_error(engine, misnamed):
     features = [numeric("a"), CategoricalFeature(name="b", levels=["red"])]

@@ -22,13 +22,21 @@ from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.runtime.prediction import inputs_of
 from treeforge.tables import frames
 from treeforge.tables.selection import Roles
+from treeforge.tables.table import Format
 from treeforge.training import train
 from treeforge_exporters import export
 from treeforge_exporters.report import importance
 from treeforge_schemas import Model, TreeforgeError
 
-# Parameters of every estimator. The last three are the reading options of the same names.
-SHARED = {"class_weight": None, "random_state": 0, "keep": None, "categorical": None, "missing": None}
+# Parameters of every estimator. The last four are the reading options of the same names.
+SHARED = {
+    "class_weight": None,
+    "random_state": 0,
+    "keep": None,
+    "categorical": None,
+    "missing": None,
+    "not_missing": None,
+}
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -78,9 +86,10 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with warnings.catch_warnings(action="ignore"):  # about every label's being different, as they are here
             check_classification_targets(classes.tolist() if y.dtype == object else classes)
         options, monitor = self.get_params(), Monitor()
-        keep, categorical, missing = (frames.texts(options.pop(name)) for name in ("keep", "categorical", "missing"))
-        roles = Roles(keep=keep, categorical=categorical)
-        data = frames.to_dataset(X, classes, labels, sample_weight, counts, name, roles, missing)
+        given = {name: frames.texts(options.pop(name)) for name in ("keep", "categorical", "missing", "not_missing")}
+        roles = Roles(keep=given["keep"], categorical=given["categorical"])
+        form = Format(missing=given["missing"], not_missing=given["not_missing"])
+        data = frames.to_dataset(X, classes, labels, sample_weight, counts, name, roles, form)
         self.classes_ = classes
         state = options.pop("random_state")
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))

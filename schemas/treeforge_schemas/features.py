@@ -21,8 +21,8 @@ class Reading(Part):
     """How a column's cells become values.
 
     The reader of files needs `position` (in a file without a header, from 0), `missing_marks` (further texts that mean
-    missing), and for numbers the `decimal` mark and the `unit` beside them, which may be a currency or percent sign. A
-    migrated model's decimal mark is unknown.
+    missing), and for numbers the `decimal` mark and the `unit` beside them, which may be a currency or percent sign.
+    There is no decimal mark where training saw only whole numbers, and a migrated model's is unknown.
 
     Every export obeys the rest. A number's value is `float32(x - origin)`, unless that is the value of one of
     `missing_numbers`. `aliases` maps other spellings to their levels, and a `boolean` column also takes 1 and 0.
@@ -30,7 +30,7 @@ class Reading(Part):
 
     position: Index | None = None
     missing_marks: list[str] = omitted([])
-    decimal: Literal[".", ",", "unknown"] = omitted(".")
+    decimal: Literal[".", ",", "unknown"] | None = None
     unit: Name | None = None
     origin: Double = omitted(0.0)
     missing_numbers: list[Double] = omitted([])
@@ -122,7 +122,7 @@ class CategoricalFeature(Part):
     @model_validator(mode="after")
     def _check(self) -> Self:
         reading, levels = self.reading, set(self.levels)
-        if reading.origin or reading.missing_numbers or reading.decimal != "." or reading.unit:
+        if reading.origin or reading.missing_numbers or reading.decimal or reading.unit:
             raise ValueError("a column of categories is not read as numbers")
         if levels & reading.aliases.keys() or not levels >= set(reading.aliases.values()):
             raise ValueError("an alias must lead to a level, and not be one")

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 import typer
 
 from treeforge.cli.groups import FORMAT, Given, with_groups
-from treeforge.cli.output import ModelPath, aligned
+from treeforge.cli.output import ModelPath, aligned, notify
 from treeforge.cli.rows import batches
 from treeforge.files import load
 from treeforge.tables.matching import Matcher
 from treeforge.verification.verdict import Answer, Difference, verify_inputs
 from treeforge_exporters import wording
-from treeforge_schemas import counted, digest
+from treeforge_schemas import counted, digest, quoted
 from treeforge_schemas.errors import visible
 
 
@@ -50,6 +50,9 @@ def command(
         [(inputs, Matcher(tree).raw_categories(table)) for table, inputs in batches(tree, data, form)] if data else []
     )
     verdict = verify_inputs(tree, artifact, given, cc, cflags)
+    used = (tree.features[i] for i in tree.used_features)
+    if data and (written := [f.name for f in used if f.reading.unit or f.reading.decimal == ","]):
+        notify(f"The cells of {quoted(*written)} were turned into numbers first. An application must do the same.")
     if verdict.other_hash:
         print(f"{artifact} comes from another model: its hash is {verdict.other_hash}, not {digest(tree)}.")
     if verdict.example:

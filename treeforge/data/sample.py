@@ -123,7 +123,7 @@ def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floa
     if levels is None:
         low, high = _rounded_outwards(*np.nan_to_num([np.fmin.reduce(column), np.fmax.reduce(column)]).tolist())
         median, spread = _summary(column[:SUMMARY_ROWS], weights[:SUMMARY_ROWS])
-        fill = shortest(median, FILL_SLACK * spread)
+        fill = shortest(median, FILL_SLACK * spread) if spread else low
         return NumericFeature(name=name, min=low, max=high, fill=fill, spread=shortest(spread, spread / 1e3) or 1)
     seen = np.bincount(column[~np.isnan(column)].astype(np.intp), minlength=len(levels)) > 0
     column[:] = recode(column, np.cumsum(seen) - 1)
@@ -132,9 +132,7 @@ def _describe(name: str, levels: list[str] | None, column: Floats, weights: Floa
 
 def _rounded_outwards(low: float, high: float) -> tuple[float, float]:
     """To a tenth of the range or finer. An extreme is the very value that singles a row out."""
-    if low == high:
-        return low, high
-    unit = 10.0 ** math.floor(math.log10((high - low) / 10))
+    unit = 10.0 ** math.floor(math.log10((high - low) / 10 or abs(high) or 1))
     return max(math.floor(low / unit) * unit, -LARGEST), min(math.ceil(high / unit) * unit, LARGEST)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from treeforge.tables.interruptions import TOTAL, data_rows
 from treeforge.tables.layout import MOST_TITLE_ROWS, Layout, find_layout
 from treeforge.tables.records import Grammar, parse, row_widths
-from treeforge.tables.table import Expectation, Format, Table, check_width
+from treeforge.tables.table import Expectation, Format, Table, check_width, folded
 from treeforge_schemas import TreeforgeError, quoted
 
 CHUNK = 1 << 23  # bytes
@@ -20,6 +20,7 @@ HEAD_BYTES = 1 << 18  # past which fewer lines do
 LEAST_HEAD_LINES = 2 * MOST_TITLE_ROWS
 LONGEST_CELL = 10_000  # lines; a quote that stays open for longer was never closed
 DELIMITERS = "\t;|,"  # the earlier wins a tie
+UNIT_SEPARATOR = "\x1f"  # the delimiter of a file with one column, since no text holds it
 NUMBERS_APART = re.compile(rb"(?m)(^|\t) *[-+]?[\d.]+(  +[-+]?[\d.]+| +[-+]?\d*\.\d+)")
 
 
@@ -29,7 +30,7 @@ def read_delimited(source: str, stream: IO[bytes], form: Format, expected: Expec
     text = re.sub(rb"\Asep=.\n", b"\n", text)
     if not text.strip():
         raise TreeforgeError(f"{source} is empty.")
-    grammar, layout, line = Grammar(form.delimiter or _find_delimiter(text)), None, 1
+    grammar, layout, line = Grammar(form.delimiter or _find_delimiter(text, expected)), None, 1
     while text:
         text = _whole_rows(source, form, stream, grammar, text, line)
         layout = layout or _layout(source, text, grammar.delimiter, form, expected)
@@ -111,8 +112,10 @@ def _layout(source: str, head: bytes, delimiter: str, form: Format, expected: Ex
     return find_layout(source, records, block.lines[rows].tolist(), form, expected, starts_quoted)
 
 
-def _find_delimiter(head: bytes) -> str:
+def _find_delimiter(head: bytes, expected: Expectation) -> str:
     """The delimiter that gives the most lines the same number of cells. A space stands for runs of blanks."""
+    if folded(head[: head.index(b"\n")].decode().strip('"')) in map(folded, expected.names):
+        return UNIT_SEPARATOR
     head = re.sub(rb"(?m)^#[ #].*\n(?=.)", b"", head)  # comments
 
     def regularity(delimiter: str) -> tuple[float, int]:

@@ -83,9 +83,15 @@ def _read_parquet(source: str, stream: IO[bytes], form: Format) -> Iterator[Tabl
     index = [name for name in schema.names if name in (schema.pandas_metadata or {}).get("index_columns", ())]
     order = sorted(range(len(schema.names)), key=lambda i: schema.names[i] not in index)  # pandas saves it last
     names = [re.sub(r"^__index_level_\d+__$", "", schema.names[i]) for i in order]
-    done = 0
+    described = (schema.pandas_metadata or {}).get(
+        "columns", ()
+    )  # Parquet itself forgets that integers were categories
+    declared, done = {column["name"] for column in described if column["pandas_type"] == "categorical"}, 0
     for batch in file.iter_batches(PARQUET_ROWS) if file.metadata.num_rows else [schema.empty_table()]:
         columns = pa.table(batch).columns
+        columns = [
+            c.dictionary_encode() if name in declared else c for name, c in zip(schema.names, columns, strict=True)
+        ]
         table = Table(source, names, [columns[i] for i in order], form, row_labels=range(len(index)))
         table.place = lambda row, before=done: f"row {before + row + 1}"  # type: ignore[misc]
         yield table

@@ -1,6 +1,6 @@
 """Data that is already in memory: pandas, polars and Arrow frames, NumPy arrays and lists of rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -18,7 +18,7 @@ from treeforge.tables.table import Column, Format, Table
 from treeforge_schemas import Reading, TreeforgeError, limits
 from treeforge_schemas.errors import warn
 
-NO_ROLES = Roles()
+NO_ROLES, PLAIN_FORMAT = Roles(), Format()
 
 
 def texts(given: Any) -> list[str]:
@@ -42,7 +42,10 @@ def to_table(data: Any) -> Table:
     elif hasattr(data, "iloc") and data.ndim == 2:
         names, columns = list(data.columns), [cells for _, cells in data.items()]
     elif hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
-        frame = pa.table(data)
+        try:
+            frame = pa.table(data)
+        except pa.ArrowException as error:
+            raise TreeforgeError(f"X has a column of a type that Arrow cannot take: {error}") from None
         names, columns = frame.column_names, frame.columns
     elif isinstance(data, list) and data and isinstance(data[0], Mapping):
         return to_table({name: [row.get(name) for row in data] for name in {k: 0 for row in data for k in row}})
@@ -65,7 +68,7 @@ def _column(cells: Any) -> tuple[Column, Floats | None]:
     try:
         column = pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        numbers = [float(cell) if isinstance(cell, Real) else np.nan for cell in cells]
+        numbers = [float(cell) if isinstance(cell, Real) and not isinstance(cell, bool) else np.nan for cell in cells]
         return pa.chunked_array([[_text(cell) for cell in cells]], pa.string()), np.array(numbers)
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
     if pa.types.is_dictionary(column.type) and not is_readable(column):  # such as the intervals of pandas.cut
@@ -122,7 +125,7 @@ def to_dataset(
     counts: Any = None,
     target: Any = None,
     roles: Roles = NO_ROLES,
-    missing: Sequence[str] = (),
+    form: Format = PLAIN_FORMAT,
 ) -> Dataset:
     """A column that a file would leave out stays a feature, so that positions match, but it is empty."""
     table = to_table(data)
@@ -131,7 +134,7 @@ def to_dataset(
     if all(table.unnamed):
         table.names = [f"x{i}" for i in range(len(table.names))]
     check_names(table)
-    table.format = Format(missing=missing)
+    table.format = form
     table.counts = None if counts is None else _amounts(counts, len(table), "counts", whole=True)
     columns = read_features(table, range(len(table.names)), roles).values()
     empty = np.full(len(table), np.nan, np.float32)
@@ -145,7 +148,7 @@ def to_dataset(
         weights=_amounts(1.0 if weights is None else weights, len(table), "sample_weight"),
         counts=table.counts,
         readings={name: column.reading for name, column in zip(table.names, columns, strict=True) if not column.flaw},
-        target_reading=Reading(missing_marks=list(missing)),
+        target_reading=Reading(missing_marks=list(form.missing)),
     )
     flaws = {name: column.flaw for name, column in zip(table.names, columns, strict=True) if column.flaw}
     if all(table.unnamed):  # nothing is lost with these, and arrays often have them

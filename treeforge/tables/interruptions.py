@@ -1,6 +1,6 @@
 """Rows among the data that are none: blank lines, repeated headers, comments, titles and totals.
 
-What a row is never depends on the columns that a model reads, so training and prediction skip the same ones.
+Skipping a real row shifts every prediction after it, so a row is data unless its shape or its place shows otherwise.
 """
 
 import re
@@ -10,14 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treeforge.data.arrays import Floats, Ints
+from treeforge.data.arrays import Floats, Ints, Mask
 from treeforge.tables.layout import COMMENT, NUMBER_LIKE, Layout, extent, filled
+from treeforge.tables.numbers import TRIAL_CELLS
 from treeforge.tables.records import Block, Record
 from treeforge.tables.table import Column, Expectation, Format, Table
 from treeforge_schemas import TreeforgeError, counted, quoted
 
-TOTAL = re.compile(r"(?i)((grand |sub-? ?)?(totals?|totale|totaal|sum|summe|gesamt)|average|mean)( \(.*\))?:?$")
+SUBTOTAL = r"sub-? ?totals?\b.*"
+STRONG_TOTAL = re.compile(rf"(?i)({SUBTOTAL}|(grand )?(totals?|totale|totaal|summe|gesamt)\b.*|sum:?\s*$)")
+TOTAL = re.compile(rf"{STRONG_TOTAL.pattern}|(average|mean|all|overall):?\s*$")  # the last are also common as levels
 FOOTNOTE = re.compile(r"(?i)(sources?|notes?) ?:")
+LEAST_ADDED = 2  # rows that a total can be the total of
 SILENT = "blank", "header", "comment"  # nobody expects these to be rows
 
 
@@ -50,8 +54,8 @@ def data_rows(
         source, layout.names, block.columns, form, place, stored=stored or {}, row_labels=[0] * layout.row_names
     )
     table.typed_in = True
-    if layout.second_heading in block.lines[: layout.start]:
-        table.skipped.append(f"{unit} {layout.second_heading} (a second header)")
+    if block.lines[0] == 1:
+        table.skipped += [f"{unit} {line} (a {kind})" for line, kind in layout.skipped.items()]
     table.skipped += [f"{place(row)} (a {kind})" for row, kind in sorted(kinds.items()) if kind not in SILENT]
     if not is_data.all():
         table.keep(np.flatnonzero(is_data))
@@ -68,16 +72,25 @@ class Interruptions:
 
     def kinds(self) -> dict[int, str]:
         """From the bottom up, because a title is known by the header below it, and a total by ending its table."""
-        rows, kinds, follower = self._suspects(), {}, "end"
-        records, below = self.block.records(rows), len(self.block.lines)
-        for row, record in reversed(list(zip(rows.tolist(), records, strict=True))):
+        rows, kinds, follower, below = self._suspects(), {}, "end", len(self.block.lines)
+        records = dict(zip(rows.tolist(), self.block.records(rows), strict=True))
+        for row, record in reversed(records.items()):
             follower = follower if below == row + 1 else "data"
-            if kind := self._kind(record, int(self.block.sizes[row]), follower):
+            if kind := self._kind(row, record, follower):
                 kinds[row] = kind
             if any(record):
                 follower = "data" if not kind else "header" if kind == "header" else follower
             below = row
+        # A word that also opens a row of data is a level, unless the rest of its row shows otherwise.
+        levels = {_first(record) for row, record in records.items() if row not in kinds}
+        for row, record in records.items():
+            plainly_total = STRONG_TOTAL.match(_first(record)) and self._lacks_text(record)
+            if kinds.get(row) == "total" and _first(record) in levels and not plainly_total:
+                del kinds[row]
         return kinds
+
+    def _lacks_text(self, record: Record) -> bool:
+        return any(not record[i].strip("-") or NUMBER_LIKE.fullmatch(record[i]) for i in self.texts)
 
     def _suspects(self) -> Ints:
         block, lead = self.block, self.lead
@@ -85,53 +98,58 @@ class Interruptions:
         others = block.columns[:lead] + block.columns[lead + 1 :]
         if others and all(column.null_count for column in others):
             suspect |= np.all([column.is_null().to_numpy() for column in others], axis=0)
-        headings = [
-            re.escape(heading[lead]) for heading in self.layout.headings if lead < len(heading) and heading[lead]
-        ]
         for i in {lead, *self.texts[:1], *np.flatnonzero(self.layout.names)[:1].tolist()}:
-            own = [re.escape(self.layout.names[i]) + r"\s*$"] if self.layout.names[i] else []
-            words = "|".join([TOTAL.pattern.removeprefix("(?i)"), "# ", "(source|note)s? ?:", *own, *headings])
-            suspect |= _matching(block.columns[i], re.compile(rf"(?i)[\s\ufeff]*({words})"))
+            headings = [rf"\Q{heading[i]}\E\s*$" for heading in self.layout.headings if heading[i : i + 1] > [""]]
+            suspect |= _matching(block.columns[i], "|".join([TOTAL.pattern, "# ", *headings]))
         return np.flatnonzero(suspect & (block.lines >= self.layout.start))
 
-    def _kind(self, record: Record, size: int, follower: str) -> str | None:
+    def _kind(self, row: int, record: Record, follower: str) -> str | None:
         """None for data. `follower` is what comes next, past other interruptions: data, a header or the end."""
-        width, first = len(record), next((cell for cell in record if cell), "")
-        short = size < (extent(self.layout.names) or width)
+        size, first = int(self.block.sizes[row]), _first(record)
+        short = size < (extent(self.layout.names) or len(record))
         if not first:
-            return "blank" if short and width > 1 else None  # with one column, a blank line is a missing value
+            return "blank" if short and len(record) > 1 else None  # with one column, a blank line is a missing value
         cells = [cell.lstrip("\ufeff") for cell in record[: extent(record)]]
         if any(cells == heading[: extent(heading)] for heading in self.layout.headings):
             return "header"
-        if first in self.expected.levels or NUMBER_LIKE.fullmatch(first) or width == 1:
+        if first in self.expected.levels or NUMBER_LIKE.fullmatch(first):
             return None
-        misplaced = bool(self.layout.numeric[record.index(first)])
-        if first.startswith(("#", "```")) and (size != self.layout.usual_width or (COMMENT.match(first) and misplaced)):
+        among_numbers = bool(self.layout.numeric[record.index(first)])
+        if first.startswith(("#", "```")) and size != self.layout.usual_width:
             return "comment"
-        if TOTAL.match(first) and self._is_total(record, first, misplaced or short, follower):
+        if len(record) == 1:
+            return "comment" if COMMENT.match(first) and among_numbers else None
+        if TOTAL.match(first) and self._is_total(row, record, among_numbers, follower):
             return "total"
         alone = filled(record) == 1 and bool(record[self.lead])
-        sentence = " " in first and short
-        if (alone and (follower == "header" or sentence or (misplaced and " " in first))) or FOOTNOTE.match(first):
-            return "title" if follower != "end" else "note"
-        return None
+        if FOOTNOTE.match(first) and (short or (alone and follower == "end")):
+            return "note"
+        is_phrase_out_of_place = " " in first and (short or among_numbers)
+        return "title" if alone and (follower == "header" or is_phrase_out_of_place) else None
 
-    def _is_total(self, record: Record, word: str, misplaced: bool, follower: str) -> bool:
-        """Besides the word it has only numbers; and no row of data has that word, that gap or that place."""
-        at = record.index(word)
-        if not all(NUMBER_LIKE.fullmatch(cell) for cell in record[at + 1 :] if cell):
+    def _is_total(self, row: int, record: Record, among_numbers: bool, follower: str) -> bool:
+        """It has only numbers besides its word, and ends its table, or else is out of place there."""
+        word = _first(record)
+        rest = [cell for cell in record[record.index(word) + 1 :] if cell.strip("-")]
+        if not all(map(NUMBER_LIKE.fullmatch, rest)) or self.block.lines[row] < self.layout.start + LEAST_ADDED:
             return False
-        lacks_text = any(not record[i] for i in self.texts)
-        only_one = pc.sum(pc.equal(self.block.columns[at], word)).as_py() in (0, 1)
-        return misplaced or lacks_text or (follower != "data" and only_one)
+        if not STRONG_TOTAL.match(word):
+            return follower != "data" and (among_numbers or self._lacks_text(record))
+        return follower != "data" or among_numbers or bool(re.match(SUBTOTAL, word.lower()))
 
 
-def _matching(column: Column, pattern: re.Pattern[str]) -> np.typing.NDArray[np.bool_]:
+def _first(record: Record) -> str:
+    return next((cell for cell in record if cell), "")
+
+
+def _matching(column: Column, pattern: str) -> Mask:
+    """The cells that begin as the pattern does, in any case."""
     with suppress(pa.ArrowInvalid):
-        column[:100].cast(pa.float64())
-        column.cast(pa.float64())
+        for part in (column[:TRIAL_CELLS], column):
+            part.cast(pa.float64())
         return np.zeros(len(column), bool)
-    distinct = column.unique().drop_null()
-    words = distinct.filter(pc.match_substring_regex(distinct, r"^[\s\x{feff}]*[^\d\s]")).to_pylist()
-    found = pa.array([word for word in words if pattern.match(word)], pa.string())
-    return np.asarray(pc.is_in(column, found).to_numpy())
+    pattern = rf"(?i)^[\s\x{{feff}}]*(?:{pattern})"
+    few = len(column[:TRIAL_CELLS].unique()) < TRIAL_CELLS / 2
+    if few and not pc.any(pc.match_substring_regex(column.unique(), pattern)).as_py():
+        return np.zeros(len(column), bool)
+    return np.asarray(pc.match_substring_regex(column, pattern).fill_null(False).to_numpy())

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treeforge.tables.numbers import NUMBER_MARKS
+from treeforge.tables.numbers import NUMBER_MARKS, SIGNS, UNITS
 from treeforge.tables.records import Record
 from treeforge.tables.table import Expectation, Format, folded
 from treeforge_schemas import TreeforgeError
@@ -13,6 +13,7 @@ from treeforge_schemas import TreeforgeError
 MOST_TITLE_ROWS = 30
 NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?(\s?[%$€£¥)]|\s[^\W\d]{1,4})?")
 COMMENT = re.compile(r"#([ #]|$)")
+UNIT_LIKE = re.compile(rf"[(\[].*[)\]]|[{SIGNS}]|\w+/\w+")
 SAMPLED_CELLS = 100  # of a column, that show whether it holds numbers
 LEAST_BODY = 10  # rows that it takes to call a word below the header a second heading
 
@@ -22,7 +23,7 @@ class Layout(NamedTuple):
     start: int  # the line of the first row of data
     usual_width: int  # of those rows
     headings: list[Record]  # the header's rows as they are written, which may be repeated further down
-    second_heading: int | None  # the line of a row of units, or the like
+    skipped: dict[int, str]  # what each line above the data is, where it could have been taken for a row
     numeric: list[bool | None]  # whether each column holds numbers; None where it is empty
     row_names: bool
 
@@ -69,15 +70,17 @@ def find_layout(
     """From a file's first records, with cells stripped. `quoted` says that rows begin with a quoted cell."""
     if not any(map(any, records)):
         raise TreeforgeError(f"{source} is empty.")
-    marks = {*form.marks, *NUMBER_MARKS}
+    marks = {*form.marks, *expected.marks, *NUMBER_MARKS}
     first, has_header = _first_row(source, records, lines, form, expected, marks)
     top, rest = records[first], records[first + 1 :]
     if not has_header:
         body = Body(records[first:], marks)
         numeric = [body.holds_numbers(i) for i in range(body.width)]
-        return Layout([""] * body.width, lines[first], body.width, [], None, numeric, row_names=False)
+        first = next(i for i, record in enumerate(records) if len(record) == body.width and (any(record) or i >= first))
+        titles = {line: "title" for line, record in zip(lines[:first], records, strict=False) if any(record)}
+        return Layout([""] * body.width, lines[first], body.width, [], titles, numeric, row_names=False)
     body = Body([record for record in rest if record != top], marks)
-    names, headings, second = [COMMENT.sub("", top[0], 1).strip() or top[0], *top[1:]], [top], None
+    names, headings, second = top, [top], None
     if rest and _is_second_heading(rest[0], Body([r for r in rest[1:] if r not in (top, rest[0])], marks), expected):
         second, body = lines[first + 1], Body(rest[1:], marks)
         names = [name or (rest[0][i] if i < len(rest[0]) else "") for i, name in enumerate(names)]
@@ -85,7 +88,15 @@ def find_layout(
     row_names = _has_row_names(top, body, quoted)
     names = [""] * row_names + names
     numeric = [body.holds_numbers(i) for i in range(len(names))]
-    return Layout(names, (second or lines[first]) + 1, body.width or len(names), headings, second, numeric, row_names)
+    return Layout(
+        names,
+        (second or lines[first]) + 1,
+        body.width or len(names),
+        headings,
+        {second: "second header"} if second else {},
+        numeric,
+        row_names,
+    )
 
 
 def _first_row(
@@ -108,44 +119,27 @@ def _first_row(
         return Body([record for record in records[row + 1 :] if record != records[row]], marks)
 
     if header is not False:
-        above_numbers, _ = below(first).votes(records[first])
-        if (
-            not any(above_numbers)
-            and first + 1 < len(records)
-            and _is_all_headings(records[first + 1], below(first + 1))
-        ):
-            return first + 1, True  # under a row that numbers or groups the columns
+        makes_way = records[first][0].startswith("#") or not any(below(first).votes(records[first])[0])
+        following = (row for row in range(first + 1, len(records)) if not "".join(records[row][:1]).startswith("#"))
+        if makes_way and (row := next(following, 0)) and _is_all_headings(records[row], below(row)):
+            return row, True  # under a comment, or a row that numbers the columns
         if _is_header(records[first], below(first)):
             return first, True
-        above = records[first - 1] if first else []
-        if len(above) == len(records[first]) and above[0].startswith("#") and _is_header(above, below(first - 1)):
-            return first - 1, True  # written as a comment
-    if header:
-        return first, True
-    while first and len(records[first - 1]) == len(records[first]) and _is_sparse_data(records[first - 1]):
-        first -= 1
-    return first, False
+    return first, bool(header)
 
 
 def _first_full(records: Sequence[Record]) -> int:
     """The first record that is not blank, a comment or a title. A title fills at most two cells and half the width."""
     present = [i for i, record in enumerate(records) if any(record)]
-    present = [i for i in present if not COMMENT.match(records[i][0])] or present
-    width = sorted(extent(records[i]) for i in present)[len(present) * 3 // 4]
-    usual = Counter(len(records[i]) for i in present).most_common(1)[0][0]
+    rows = [records[i] for i in present if not COMMENT.match(records[i][0])] or [records[i] for i in present]
+    width = sorted(map(extent, rows))[len(rows) * 3 // 4]
+    usual = Counter(map(len, rows)).most_common(1)[0][0]
     for i in present[:MOST_TITLE_ROWS]:
         record = records[i]
-        comment = record[0].startswith("#") and len(record) != usual
+        comment = record[0].startswith("#") and (len(record) != usual or filled(record) == 1 < width)
         if not comment and (extent(record) >= width or filled(record) > min(2, width / 2)):
             return i
     return present[0]
-
-
-def _is_sparse_data(record: Record) -> bool:
-    """Above a table without a header, a row that is nearly empty but no title."""
-    if record and COMMENT.match(record[0]):
-        return False
-    return not any(record) or any(record[1:]) or bool(NUMBER_LIKE.fullmatch(record[0]))
 
 
 def _is_header(top: Record, body: Body) -> bool:
@@ -169,11 +163,18 @@ def _is_all_headings(record: Record, body: Body) -> bool:
 
 
 def _is_second_heading(record: Record, body: Body, expected: Expectation) -> bool:
-    """No cell fits its column. One misfit alone could be a slip in a row of data, unless the others are empty."""
+    """No cell fits its column, and the row shows more than a row of data with a slip or a rare level could."""
     above_numbers, above_words = body.votes(record)
-    votes = above_numbers + (above_words if len(body.records) >= LEAST_BODY else [False] * above_words.count(False))
-    lone_unit = votes == above_numbers == [True] and filled(record) == 1 and len(record) == body.width > 1
-    return all(votes) and (len(votes) > 1 or lone_unit) and not any(cell in expected.levels for cell in record)
+    cells = [cell for cell in record if cell not in body.marks]
+    if not all(above_numbers + above_words) or any(cell in expected.levels or cell[0].isdigit() for cell in cells):
+        return False
+    over_numbers = [cell for i, cell in enumerate(record) if cell not in body.marks and body.holds_numbers(i)]
+    are_units = all(cell in UNITS or UNIT_LIKE.fullmatch(cell) for cell in over_numbers)
+    if over_numbers and (are_units or len(set(over_numbers)) > 1) and len(record) > 1:
+        return True
+    # A survey repeats one word, such as Response, under all its questions.
+    gaps = any(not cell and len(body.cells(i)) == len(body.records) for i, cell in enumerate(record))
+    return len(above_words) > 1 and len(body.records) >= LEAST_BODY and (gaps or len(set(cells)) == 1)
 
 
 def _has_row_names(top: Record, body: Body, quoted: bool) -> bool:

@@ -26,6 +26,7 @@ def expectation(model: Model) -> Expectation:
     return Expectation(
         names=[*(feature.name for feature in model.features), model.target],
         levels={*(level for feature in categories for level in feature.levels), *map(str, model.classes)},
+        marks={mark for feature in model.features for mark in feature.reading.missing_marks},
         headerless=model.headerless_columns is not None,
     )
 
@@ -81,7 +82,12 @@ class Matcher:
     def _numbers(self, table: Table, index: int, feature: int) -> Floats:
         cells = NumberCells(table, index, self.readings[feature].missing_marks)
         self.readings[feature] = reading = _completed(self.readings[feature], cells)
-        return cells.read(reading)
+        values = cells.read(reading)
+        trained = self.model.features[feature]
+        if reading.unit == "%" and isinstance(trained, NumericFeature):  # past 100%, a fraction exceeds 1
+            low, high = (end * (trained.scale or 1) + (trained.offset or 0) for end in (trained.min, trained.max))
+            cells.check_percent(values, largest_fraction=min(high / 100, low))
+        return values
 
     def _codes(self, table: Table, index: int, i: int) -> Floats:
         """Stored text matches one of a level's spellings, and stored numbers and booleans by value, as in exports.
@@ -111,17 +117,17 @@ class Matcher:
 def _completed(reading: Reading, cells: NumberCells) -> Reading:
     """The reading with what training left open, which then holds for the rest of the table.
 
-    Bare numbers may come with one currency sign, which changes no value. A migrated model recorded neither its decimal
-    mark nor a percent sign.
+    Bare numbers may come with one currency sign, which changes no value, and whole ones did not show a decimal mark. A
+    migrated model recorded neither its decimal mark nor a percent sign.
     """
-    if cells.typed and reading.decimal != "unknown":
+    if cells.typed:
         return reading
     table, migrated, update = cells.table, reading.decimal == "unknown", dict[str, Any]()
     if not reading.unit and (unit := unit_of(cells)) and unit in (SIGNS if migrated else SIGNS[1:]):
         update["unit"] = unit
     if table.format.decimal:
         update["decimal"] = table.format.decimal
-    elif migrated and not (cells.plain and cells.plain[1] is None):
+    elif reading.decimal in (None, "unknown") and not (cells.plain and cells.plain[1] is None):
         update["decimal"] = Survey(table).decimal(cells.index)
     return reading.model_copy(update=update)
 

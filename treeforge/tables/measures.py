@@ -11,20 +11,19 @@ import pyarrow.compute as pc
 
 from treeforge.data.arrays import Floats, Mask
 from treeforge.tables.cells import is_text
-from treeforge.tables.numbers import OTHER_MARK, SIGNS, TRIAL_CELLS, NumberCells, numbers_among, storable
+from treeforge.tables.numbers import OTHER_MARK, SIGNS, TRIAL_CELLS, UNITS, NumberCells, numbers_among, storable
 from treeforge.tables.table import Table
 from treeforge_schemas import Reading
 from treeforge_schemas.float32 import LARGEST, WHOLE_FLOAT32
 
 Mark = Literal[".", ","]
 
-# Written right behind a whole number, these are units. Other letters there make a code, such as 12A.
-UNITS = "mm cm m km in ft mi mg g kg t oz lb lbs ml cl dl l ms s min h hr hrs d y yr yrs V W kW kWh Hz kB MB GB °C °F °"
 FEW_AMOUNTS = 10  # with no more, "36 months" and "60 months" are categories
 FEW_BINS = 30  # values, among which "3+" or "more" is a category and no slip
 BIN = re.compile(r"(?i)[<>≤≥]=? ?\d+|\d+ ?(\+|plus|(or |and )?(more|less|over))|\d+ ?(-|\u2013|to) ?\d+")
 HABIT = 0.05  # the share of rows from which a way of writing is no slip
 SAME_WIDTH = 0.9  # the share of codes that are as long as those with a leading zero
+SHORTEST_CODE = 4  # digits; among shorter numbers a lone leading zero is a slip
 
 COARSEST_STEP = 1e-4  # between float32 values, as a share of a column's spread, that needs no origin
 LEAST_GAIN = 2  # how many of their spreads most values must lie from zero, for an origin to help
@@ -39,10 +38,10 @@ def is_measure(cells: NumberCells) -> bool:
     if not is_text(cells.column):
         return False
     if cells.plain:
-        return not _zero_padded(cells)
+        return not _are_codes(cells)
     sizes = cells.sizes
     amounts = _amounts(cells)
-    if sizes @ amounts <= sizes.sum() / 2 or _zero_padded(cells):
+    if sizes @ amounts <= sizes.sum() / 2 or _are_codes(cells):
         return False
     strays = cells.present & ~amounts
     return not (strays.any() and _are_categories(cells, strays, sizes))
@@ -53,38 +52,49 @@ def _amounts(cells: NumberCells) -> Mask:
     spelled, units = cells.spelled, cells.spelled.units
     worded = spelled.is_number & ~np.isin(units, ["", *SIGNS])
     if np.count_nonzero(worded) <= FEW_AMOUNTS:
-        return spelled.is_number & ~worded
+        return spelled.is_number & (~worded | _is_top_code(cells))
     shared = len(set(units[spelled.is_number])) == 1  # dropping it merges nothing
     with np.errstate(invalid="ignore"):
         fractional = (np.fmin(*spelled.values.values())[worded] % 1 > 0).any()
-    plainly_unit = spelled.spaced | np.isin(units, UNITS.split()) | shared | fractional
+    all_worded = not (
+        spelled.is_number & cells.present & ~worded
+    ).any()  # else 13.5k or 28 bis would equal a bare number
+    plainly_unit = np.isin(units, UNITS) | (all_worded & (spelled.spaced | shared | fractional))
     return spelled.is_number & (~worded | plainly_unit)
 
 
+def _is_top_code(cells: NumberCells) -> Mask:
+    """The 90+ that closes a column of many ages. Reading it as 90 merges nothing."""
+    values, plus = np.fmin(*cells.spelled.values.values()), cells.spelled.units == "+"
+    is_last = np.count_nonzero(plus) == 1 and values[plus].item() > np.nanmax(values[~plus], initial=-np.inf)
+    return plus & is_last & (np.count_nonzero(cells.present) > FEW_BINS)  # type: ignore[no-any-return]
+
+
 def _are_categories(cells: NumberCells, strays: Mask, sizes: Floats) -> bool:
-    """Beside whole numbers, these make the column one of categories: bins such as 3+, and codes such as QZ 361."""
+    """These make a column one of categories: bins such as 3+ and, beside whole numbers, codes such as QZ 361."""
     texts, values = cells.distinct.texts.filter(strays).to_pylist(), np.fmin(*cells.spelled.values.values())
-    if (values[cells.present & ~strays & np.isfinite(values)] % 1 > 0).any():
-        return False
     if np.count_nonzero(cells.present) <= FEW_BINS and all(map(BIN.fullmatch, texts)):
         return True
+    if (values[cells.present & ~strays & np.isfinite(values)] % 1 > 0).any():
+        return False
     is_code = np.array([bool(re.search(r"\d", text) and re.search(r"[^\W\d]|\d[-/]\d", text)) for text in texts])
     return bool(is_code.sum() > 2 and sizes[strays] @ is_code >= HABIT * sizes.sum())
 
 
-def _zero_padded(cells: NumberCells) -> bool:
-    """Whole numbers such as 007 are codes, if they are of one length or often padded."""
-    if cells.plain and (cells.plain[1] or (cells.stored is not None)):
+def _are_codes(cells: NumberCells) -> bool:
+    """Whole numbers such as 007 or +4917012345 are, if they are often written so, or are of one length."""
+    if cells.plain and (cells.plain[1] or cells.stored is not None):
         return False
-    if cells.plain and not (cells.plain[0][pc.starts_with(cells.text, "0").fill_null(False).to_numpy()] > 0).any():
-        return False
+    if cells.plain:
+        marked = pc.or_(pc.starts_with(cells.text, "0"), pc.starts_with(cells.text, "+")).fill_null(False).to_numpy()
+        if not (cells.plain[0][marked] > 0).any():
+            return False
     texts, sizes = cells.distinct.texts, cells.sizes
-    padded, lengths = pc.match_substring_regex(texts, r"^0\d+$").to_numpy(), pc.utf8_length(texts).to_numpy()
+    padded, lengths = pc.match_substring_regex(texts, r"^(0\d+|\+\d{9,})$").to_numpy(), pc.utf8_length(texts).to_numpy()
     if not padded.any() or pc.any(pc.match_substring_regex(texts, r"\d[.,]\d")).as_py():
         return False
-    return bool(
-        sizes @ padded >= HABIT * sizes.sum() or sizes @ np.isin(lengths, lengths[padded]) >= SAME_WIDTH * sizes.sum()
-    )
+    alike = np.isin(lengths, lengths[padded]) & (lengths >= SHORTEST_CODE)
+    return bool(sizes @ padded >= HABIT * sizes.sum() or sizes @ alike >= SAME_WIDTH * sizes.sum())
 
 
 class Survey:
@@ -96,9 +106,10 @@ class Survey:
     def reading(self, index: int) -> Reading:
         """Of a column of numbers, but for its origin."""
         cells, decimal = self.cells[index], self.decimal(index)
+        stored = decimal if self.table.format.decimal == "," or not _is_whole(cells) else None
         missing_numbers = list(map(storable, numbers_among(cells.own_marks, decimal)))
         return Reading(
-            missing_marks=cells.own_marks, decimal=decimal, unit=unit_of(cells), missing_numbers=missing_numbers
+            missing_marks=cells.own_marks, decimal=stored, unit=unit_of(cells), missing_numbers=missing_numbers
         )
 
     def values(self, index: int) -> Floats:
@@ -131,6 +142,21 @@ class Survey:
         raise table.cell_error(row, index, f"{problem}\n{remedy}.")
 
 
+def _is_whole(cells: NumberCells) -> bool:
+    """Whether the column has only whole numbers that read alike under both decimal marks."""
+    if not cells.plain:
+        point, comma = (values[cells.present] for values in cells.spelled.values.values())
+        return bool(
+            ((point == comma) | np.isnan(point) & np.isnan(comma)).all() and not (np.floor(point) < point).any()
+        )
+    values, mark = cells.plain
+    if any((np.floor(part) < part).any() for part in (values[:TRIAL_CELLS], values)):
+        return False
+    return mark is None or (
+        mark == "." and _mark_shown(cells) is not None
+    )  # 5.0, as a whole number beside a NaN is saved
+
+
 def _mark_shown(cells: NumberCells) -> Mark | None:
     """The decimal mark that most of the cells which can have only one have."""
     if cells.plain:
@@ -157,7 +183,7 @@ def unit_of(cells: NumberCells) -> str | None:
     for unit, size in zip(cells.spelled.units[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True):
         units[unit] += size
     usual = units.pop("", 0) < sum(units.values())
-    return max(sorted(unit for unit in units if usual or unit in SIGNS), key=units.__getitem__, default=None)
+    return max(sorted(unit for unit in units if usual or unit in (*SIGNS, "+")), key=units.__getitem__, default=None)
 
 
 def origin_of(values: Floats) -> float:

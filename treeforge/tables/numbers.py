@@ -20,6 +20,33 @@ from treeforge_schemas.float32 import WHOLE_FLOAT32
 # These mean missing among numbers: words that are common as real categories, and a spreadsheet's errors.
 NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")
 SIGNS = "%$€£¥₹"
+# Behind only some of a column's numbers, these are still units. Other letters there make a code, such as 12A.
+UNITS = [
+    *(
+        "mm",
+        "cm",
+        "m",
+        "km",
+        "in",
+        "ft",
+        "mi",
+        "mg",
+        "g",
+        "kg",
+        "t",
+        "oz",
+        "lb",
+        "lbs",
+        "ml",
+        "cl",
+        "dl",
+        "l",
+        "ms",
+        "s",
+    ),
+    *("min", "h", "hr", "hrs", "d", "y", "yr", "yrs", "days", "years", "V", "W", "kW", "kWh", "Hz", "kB", "MB", "GB"),
+    *("°C", "°F", "°", "EUR", "USD", "GBP", "CHF"),
+]
 OTHER_MARK = {".": ",", ",": "."}
 MOST_LISTED = 12  # different cells that a remedy names
 TRIAL_CELLS = 100  # tried first, so that a column of text fails quickly
@@ -27,7 +54,7 @@ TRIAL_CELLS = 100  # tried first, so that a column of text fails quickly
 CELL = (
     rf"^(?P<bracket>\(?)(?P<sign>[-+]?)(?P<before>[{SIGNS[1:]}]?)\pZ?(?P<late_sign>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[\pZ'\x{2019}]\d{3})*(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
-    rf"(?P<gap>\pZ?)(?P<after>[{SIGNS}]|[\pL°]{{1,8}}[²³]?(?:/\w{{1,3}})?|)(?P<close>\)?)$"
+    rf"(?P<gap>\pZ?)(?P<after>[{SIGNS}+]|[\pL°]{{1,8}}[²³]?(?:/\w{{1,3}})?|)(?P<close>\)?)$"
 )
 
 
@@ -176,14 +203,14 @@ class NumberCells:
         decimal = "," if reading.decimal == "," else "."
         if self.plain and self.plain[1] in (None, decimal):
             values = self.plain[0]
-            self._check_percent(reading, values, np.ones(1, bool))
         else:
             spelled, rows = self.spelled, self.distinct.rows
             fits = ~np.isnan(spelled.values[decimal]) & np.isin(spelled.units, ["", reading.unit or ""])
             if (strays := self.present & ~fits).any():
                 raise self._stray_error(reading, strays, training)
             values = np.where(fits, spelled.values[decimal], np.nan)[rows]
-            self._check_percent(reading, values, ((spelled.units == "") & self.present)[rows])
+        if reading.unit == "%":
+            self.check_percent(values, largest_fraction=1)
         self.check_marks_stand_alone(reading, values)
         others = [
             mark for mark in numbers_among(self.own_marks, decimal) if storable(mark) not in reading.missing_numbers
@@ -202,8 +229,10 @@ class NumberCells:
                     remedy = "Empty the cells that hold the mark, and train without naming it."
                     raise self.table.cell_error(int(taken.argmax()), self.index, f"{problem}\n{remedy}")
 
-    def _check_percent(self, reading: Reading, values: Floats, bare: Mask) -> None:
-        if reading.unit == "%" and (doubtful := bare & (abs(values) <= 1) & (values != 0)).any():
+    def check_percent(self, values: Floats, largest_fraction: float) -> None:
+        """A small number without its sign may be a percentage, or the same as a fraction."""
+        bare = True if self.plain else ((self.spelled.units == "") & self.present)[self.distinct.rows]
+        if (doubtful := bare & (abs(values) <= largest_fraction) & (values != 0)).any():
             value = values[row := int(doubtful.argmax())]
             problem = f"could be {value:g}% or {100 * value:g}%, in a column of percentages."
             raise self.table.cell_error(row, self.index, f"{problem}\nWrite the % sign in every cell of the column.")

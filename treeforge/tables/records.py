@@ -44,7 +44,7 @@ class Grammar:
         if self.blanks:
             text = _replaced(text, rf"[ \t]*(?:({QUOTED}|[^ \t\n]+)(?:[ \t]*(\n)|[ \t])|(\n))", "\\1\\2\\3\0")
             return text.replace(b"\n\0", b"\n").replace(b"\0", b" ")
-        if b'"' in text and (b' "' in text or b'" ' in text):
+        if b'"' in text and b" " in text and (b' "' in text or b'" ' in text):
             padded = rf'(?:^|[{self.ends}]) +"|" +[{self.ends}]'
             if _matches(text, padded):
                 return _replaced(text, f" *({QUOTED}) *([{self.ends}])|([^{self.ends}]*[{self.ends}])", r"\1\2\3")

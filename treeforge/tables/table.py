@@ -39,6 +39,7 @@ class Expectation(NamedTuple):
 
     names: Collection[str] = ()
     levels: Collection[str] = ()  # these are data, however much they look like a heading
+    marks: Collection[str] = ()
     headerless: bool = False
 
 
@@ -75,9 +76,13 @@ class Table:
         self.place = lambda row: place(int(rows[row]))
 
     def matches(self, name: str) -> list[int]:
-        """The columns with this name or, failing that, with this name in another case."""
+        """The columns with this name or, failing that, with this name in another case or behind the # of a comment."""
         exact = [i for i, other in enumerate(self.names) if other == name]
-        return exact or [i for i, other in enumerate(self.names) if folded(other) == folded(name)]
+        return exact or [
+            i
+            for i, other in enumerate(self.names)
+            if folded(other).removeprefix("# ") == folded(name).removeprefix("# ")
+        ]
 
     def find(self, name: str) -> int:
         found = self.matches(name)

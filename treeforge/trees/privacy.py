@@ -1,5 +1,6 @@
 """Take out of a finished tree's description every value that it does not need, since any could identify a row."""
 
+import re
 from collections import defaultdict
 
 import numpy as np
@@ -14,6 +15,11 @@ MOST_COMMON = 12
 LEAST_ROWS = 5
 LEAST_SHARE = 0.01
 LEAST_COVER = 0.8  # the share of rows that those few must have; if they do not, the levels are more like names
+# Nor do they stay if they look like an address, a number or name of a person, or their column is named for such.
+PERSONAL = re.compile(r"@|\d{7}|\d\d[-. ]\d{2,4}[-. ]\d{3}|^\w+, \w+$|^[A-Z][a-z]+( [A-Z]\.?)? [A-Z][a-z]+$")
+PEOPLE = re.compile(
+    r"(?i)name|patient|person|client|customer$|user$|owner|author|doctor|mail|phone$|address|(\b|_)id$|ssn"
+)
 
 
 def minimised(model: Model, sample: Sample) -> Model:
@@ -54,9 +60,14 @@ def _with_fewer_levels(feature: CategoricalFeature, sizes: Floats, named: set[st
     size_of, present = dict(zip(feature.levels, sizes.tolist(), strict=False)), sizes[:-1].sum()
     largest = sorted(size_of, key=lambda level: -size_of[level])[:MOST_COMMON]
     common = [
-        level for level in largest if size_of[level] >= max(LEAST_ROWS, LEAST_SHARE * present) and "@" not in level
+        level
+        for level in largest
+        if size_of[level] >= max(LEAST_ROWS, LEAST_SHARE * present) and not PERSONAL.search(level)
     ]
-    kept = named.union(common if sum(size_of[level] for level in common) >= LEAST_COVER * present else ())
+    are_categories = sum(size_of[level] for level in common) >= LEAST_COVER * present and not PEOPLE.search(
+        feature.name
+    )
+    kept = named.union(common if are_categories else ())
     # Levels that differ only in case stay or go together, or the one that stays would take the other's rows.
     folded = {level.casefold() for level in kept}
     levels = [level for level in feature.levels if level.casefold() in folded]

@@ -39,6 +39,14 @@ function number(cell) {
     }
     return blank ? NaN : Number(cell);
 }""",
+    "ungrouped": """\
+/** This column was written with decimal commas, so in text a point would group thousands. */
+function ungrouped(cell) {
+    if (typeof cell === "string" && cell.includes(".")) {
+        throw new TypeError(`${cell} could be two numbers; pass a number, not text`);
+    }
+    return cell;
+}""",
     "rounded": """\
 function rounded(values) {
     return values.map(f32);

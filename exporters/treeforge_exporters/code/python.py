@@ -31,6 +31,12 @@ def cells(row):
 def number(cell):
     """None, NaN and blank text are missing."""
     return nan if cell is None or (isinstance(cell, str) and not cell.strip()) else float(cell)''',
+    "ungrouped": '''
+def ungrouped(cell):
+    """This column was written with decimal commas, so in text a point would group thousands."""
+    if isinstance(cell, str) and "." in cell:
+        raise ValueError(f"{cell} could be two numbers; pass a number, not text")
+    return cell''',
     "narrow": """
 def narrow(value):
     return array("f", [value])[0]""",

@@ -132,7 +132,8 @@ class Script(Syntax):
         feature, position = self.model.features[index], self.positions[index]
         if isinstance(feature, CategoricalFeature):
             return f"LEVELS[{position}].get(cell({position}))"
-        x = f"narrow({wording.less(f'number(cell({position}))', feature.reading.origin)})"
+        cell = f"ungrouped(cell({position}))" if feature.reading.decimal == "," else f"cell({position})"
+        x = f"narrow({wording.less(f'number({cell})', feature.reading.origin)})"
         if marks := feature.reading.missing_values:
             x = f"unless({x}, [{', '.join(map(self.literal, marks))}])"
         return f"code({x}, {feature.scale!r}, {feature.zero})" if feature.scale else x

@@ -29,6 +29,7 @@ class Dialect:
 
     # Checks. Each finds a cell that would be misread, and raises an error by itself unless there is `raising`.
     number_check: str | None = None  # text that is neither a number nor blank
+    point_check: str  # text with a point, which groups thousands in a column that has decimal commas
     text_check: str | None = None  # a collation that `text` does not overcome
     raising: str | None = None  # a test that is never true, and an error if `{0}` is 1
 
@@ -65,7 +66,8 @@ class Dialect:
 
     def checks(self, feature: Feature, column: str) -> list[str]:
         check = self.number_check if feature.kind == "numeric" else self.text_check
-        return [check.format(column)] if check else []
+        checks = check, self.point_check if feature.reading.decimal == "," else None
+        return [check.format(column) for check in checks if check]
 
     def guards(self, checks: list[str]) -> list[Arm]:
         """Arms that never match, but raise an error where a check finds something."""
@@ -87,6 +89,7 @@ SQLITE = Dialect(
     # Comparing with a cast turns text into a number only if all of it is one. A bad JSON path is quoted in an error.
     number_check="{0} <> CAST({0} AS NUMERIC)\nAND TRIM({0}, CHAR(9, 10, 13, 32)) <> ''\n"
     "AND JSON_EXTRACT(0, 'not a number: ' || {0})",
+    point_check="TYPEOF({0}) = 'text' AND INSTR({0}, '.') AND JSON_EXTRACT(0, 'not a number: ' || {0})",
     number="CAST({0} AS REAL)",
     blank="{0} <> CAST({0} AS NUMERIC)",
     factor="{0}",
@@ -105,6 +108,8 @@ DUCKDB = Dialect(
     exponent="e0",
     number_check="CASE WHEN TRY_CAST({0} AS DOUBLE) IS NULL AND REGEXP_MATCHES({0}::TEXT, '\\S')\n"
     "THEN ERROR('not a number: ' || {0}) END",
+    point_check="CASE WHEN TYPEOF({0}) = 'VARCHAR' AND CONTAINS({0}::TEXT, '.')\n"
+    "THEN ERROR('not a number: ' || {0}) END",
     number="TRY_CAST({0} AS DOUBLE)",
     factor="{0}::DOUBLE",
     has_nan=True,
@@ -118,6 +123,8 @@ POSTGRES = Dialect(
     engines="PostgreSQL",
     folds_case=False,
     double="{0}::FLOAT8",
+    point_check="CASE WHEN JSONB_TYPEOF(TO_JSONB({0})) = 'string' AND {0}::TEXT ~ '[.]'\n"
+    "THEN ('not a number: ' || {0})::FLOAT8 > 0 END",
     number="CASE WHEN {0}::TEXT ~ '[^[:space:]]' THEN {0}::FLOAT8 END",
     factor="{0}::FLOAT8",
     has_nan=True,
@@ -138,6 +145,7 @@ MYSQL = Dialect(
     # EXP overflows, and its error quotes the call.
     number_check="{0} NOT REGEXP '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$|^[[:space:]]*$'\n"
     "AND EXP(1000 + LENGTH(CONCAT('not a number: ', {0})))",
+    point_check="COERCIBILITY({0}) < 5 AND INSTR({0}, '.') AND EXP(1000 + LENGTH(CONCAT('not a number: ', {0})))",
     number="CAST({0} AS DOUBLE)",
     blank="{0} NOT REGEXP '[0-9]'",
     factor="{0}",
@@ -159,6 +167,7 @@ PORTABLE = replace(
     double="CAST({0} AS FLOAT8)",
     raising=f"ABS({1 - 2**63} - {{0}}) < 0",  # the least 64-bit integer has no absolute value
     number_check="{0} <> CAST({0} AS FLOAT8)\nAND TRIM(CAST({0} AS TEXT)) <> ''",
+    point_check="TYPEOF({0}) IN ('text', 'VARCHAR') AND REPLACE(CAST({0} AS TEXT), '.', '') <> CAST({0} AS TEXT)",
     number="CAST({0} AS FLOAT8)",
     blank="{0} <> CAST({0} AS FLOAT8)",
     factor="CAST({0} AS FLOAT8)",
