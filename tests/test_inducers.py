@@ -7,6 +7,7 @@ import pytest
 
 import treeforge
 from builders import accuracy, dataset, mixed
+from conftest import PENGUINS
 from treeforge.inducers import INDUCERS
 from treeforge.inducers.forge.augmentation import SMALL
 from treeforge.inducers.monitor import Monitor
@@ -72,6 +73,54 @@ def test_caps_hold_on_large_data(fit, leaves, depth, terms):
     assert 2 <= model.n_leaves <= leaves
     assert model.depth <= depth
     assert all(len(mentions(split)) <= terms for split in model.splits)
+
+
+def smallest_leaf(model):
+    return min(sum(leaf.counts) for leaf in model.leaves.values())
+
+
+@pytest.mark.parametrize(("make", "rows"), [(noisy, 12), (noisy, 70), (large, 300)])
+@pytest.mark.parametrize("others", [{}, {"max_terms": 1}, {"class_weight": "balanced"}], ids=str)
+def test_no_leaf_is_too_small(fit, make, rows, others):
+    model = fit(make(), min_samples_leaf=rows, **others)
+    assert model.n_leaves > 1
+    assert smallest_leaf(model) >= rows
+
+
+def test_a_leaf_counts_repeated_rows(fit):
+    data = replace(dataset([[0], [1], [2]], [0, 1, 1]), counts=np.array([30.0, 20, 20]))
+    assert [fit(data, min_leaf_rows=rows).n_leaves for rows in (30, 31, 1000)] == [2, 1, 1]
+
+
+def test_a_class_a_little_too_small_gets_a_leaf_that_is_filled_up(fit):
+    x = np.random.default_rng(0).permutation(200)[:, None]
+    model = fit(dataset(x, x[:, 0] < 25), min_samples_leaf=30)
+    assert smallest_leaf(model) >= 30
+    assert accuracy(model, dataset(x, x[:, 0] < 25)) >= 0.97
+
+
+@pytest.mark.parametrize("make", [noisy, large])
+@pytest.mark.parametrize(("terms", "others"), [(1, {}), (4, {}), (3, {"max_terms": 1}), (7, {"min_leaf_rows": 20})])
+def test_total_terms_are_capped(fit, make, terms, others):
+    assert 1 <= fit(make(), max_total_terms=terms, **others).n_terms <= terms
+
+
+def test_forge_drops_weak_terms_to_keep_its_splits():
+    x = np.random.default_rng(0).normal(size=(4000, 8))
+    weak = x[:, 4:] @ np.full(4, 0.15)
+    y = (x[:, 0] + x[:, 1] + weak > 0) * (1 + (x[:, 2] - x[:, 3] + weak > 0))
+    data = dataset(x[:1000], y[:1000])
+    assert treeforge.train(data).n_terms > 8
+    model = treeforge.train(data, max_total_terms=4)
+    assert [len(mentions(split)) for split in model.splits] == [2, 2]
+    assert accuracy(model, dataset(x, y)) > 0.87
+
+
+def test_the_command_line_takes_the_caps(cli):
+    cli("train", PENGUINS, "--min-leaf-rows", 80, "--max-total-terms", 2, "-o", "capped.json")
+    model = treeforge.load("capped.json")
+    assert smallest_leaf(model) >= 80
+    assert model.n_terms == 2
 
 
 def test_without_caps_forge_exceeds_them_on_large_data():

@@ -8,7 +8,7 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.inducers import monitor
-from treeforge.inducers.forge import inducer, kernel
+from treeforge.inducers.forge import gates, kernel
 from treeforge.trees import axis
 
 # Roughly a core's speeds.
@@ -19,9 +19,9 @@ SECONDS_A_SCAN, SECONDS_A_CELL, SECONDS_A_MULTIPLY_ADD = 2e-3, 5e-8, 2e-11
 def clock(monkeypatch):
     clock, scan, fit = SimpleNamespace(now=0.0), axis.best_cuts, kernel._fit
 
-    def timed_scan(projections, statistics, objective):
+    def timed_scan(projections, statistics, *others):
         clock.now += SECONDS_A_SCAN + SECONDS_A_CELL * len(projections) * statistics.size
-        return scan(projections, statistics, objective)
+        return scan(projections, statistics, *others)
 
     def timed_fit(tree, rows, settings, state, period, start, stop):
         clock.now += SECONDS_A_MULTIPLY_ADD * int(stop - start) * kernel.BLOCK * 4 * tree.paths.size
@@ -30,7 +30,7 @@ def clock(monkeypatch):
     monkeypatch.setattr(monitor, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(axis, "best_cuts", timed_scan)
     monkeypatch.setattr(kernel, "_fit", timed_fit)
-    monkeypatch.setattr(inducer, "THREADS", 1)
+    monkeypatch.setattr(gates, "THREADS", 1)
     return clock
 
 

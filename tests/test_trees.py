@@ -1,5 +1,6 @@
 """Criteria, the axis-parallel search, pruning and rounding, against hand-worked values and brute force."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -47,20 +48,24 @@ def test_criteria(name, expected):
 
 @pytest.mark.parametrize("name", ["twoing", "gini", "information-gain", "sum-minority"])
 @pytest.mark.parametrize("seed", range(6))
-def test_best_axis_split_equals_brute_force(name, seed):
+@pytest.mark.parametrize("least", [0, 14])
+def test_best_axis_split_equals_brute_force(name, seed, least):
     rng = np.random.default_rng(seed)
     x = rng.integers(5, size=(40, 3)).astype(float)
     x[rng.random(x.shape) < 0.15] = np.nan
     sample = prepare(dataset(x, rng.integers(2, size=40), [None, None, list("abcde")], rng.integers(1, 4, 40)))
+    sample = replace(sample, min_leaf_rows=least, usable=[0, 1] if least else sample.usable)  # subsets are then inexact
     rows = np.arange(len(sample))
 
     def value(split):
         yes = goes_yes(split, sample.features, sample.columns, rows)
+        if min(sample.multiplicity[yes].sum(), sample.multiplicity[~yes].sum()) < least - 1e-9:
+            return -np.inf
         return CRITERIA[name].split_score(sample.counts(rows[yes]), sample.counts(rows[~yes]))
 
     splits = [cut(i, t, side) for i in (0, 1) for t in range(5) for side in ("yes", "no")]
     subsets = [list(levels) for k in range(1, 6) for levels in combinations(sample.features[2].levels, k)]
-    splits += [Category(feature=2, levels=levels, missing="no") for levels in subsets]
+    splits += [Category(feature=2, levels=levels, missing="no") for levels in subsets if not least]
     found = axis.best_split(Node(sample, CRITERIA[name]))
     assert found.score == pytest.approx(max(map(value, splits))) == value(found.split)
 

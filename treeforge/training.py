@@ -64,7 +64,7 @@ def train(
     monitor.start(settings.time_limit)
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
-        sample = prepare(data, class_weight)
+        sample = prepare(data, class_weight, settings.min_samples_leaf or 0)
         root = Node(sample, Classes())
         if root.pure or not sample.usable or settings.max_leaves == 1:
             draft = Draft(root=root)

@@ -43,7 +43,8 @@ def _method_options() -> Group:
         notes = [", ".join(owner) + ("" if default is None else f": {default}") for default, owner in defaults.items()]
         shared = list(defaults) == [None] and len(fields) == len(INDUCERS)
         text = f"{field.description}" + ("" if shared else f"  [{'; '.join(notes)}]")
-        group[name] = next(kind for kind in kinds if kind is not NoneType), typer.Option(help=text)
+        flags = [f"--{alias}".replace("_", "-") for alias in getattr(field.validation_alias, "choices", [])[::-1]]
+        group[name] = next(kind for kind in kinds if kind is not NoneType), typer.Option(*flags, help=text)
     return group
 
 

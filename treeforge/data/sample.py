@@ -32,12 +32,17 @@ class Sample:
     n_classes: int
     multiplicity: Floats  # how many rows each one stands for
     weights: Floats  # the same, times the weight of its class
+    min_leaf_rows: float = 0  # the least multiplicity that a split may leave on either side
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def counts(self, rows: Ints) -> Floats:
         return np.bincount(self.labels[rows], self.weights[rows], self.n_classes).astype(float)
+
+    def fills_leaf(self, size: Any) -> Any:
+        """Whether a multiplicity, or each of an array of them, is enough for a leaf, but for a sum's rounding error."""
+        return size >= self.min_leaf_rows - 1e-7
 
     def thinned(self, most: int) -> Self:
         """At most about `most` rows. Rare classes keep all of theirs, and every class keeps its share of the weight."""
@@ -46,7 +51,8 @@ class Sample:
         rows, stands_for = first_of_each_class(self.labels, most)
         labels, scale = self.labels[rows], stands_for * most / len(self)
         multiplicity, weights = self.multiplicity[rows] * scale, self.weights[rows] * scale
-        return replace(self, columns=self.columns[:, rows], labels=labels, multiplicity=multiplicity, weights=weights)
+        thin = replace(self, columns=self.columns[:, rows], labels=labels, multiplicity=multiplicity, weights=weights)
+        return replace(thin, min_leaf_rows=self.min_leaf_rows * most / len(self))
 
     @cached_property
     def digest(self) -> str:
@@ -65,7 +71,7 @@ def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
     return rows, (sizes / np.maximum(kept, 1))[labels[rows]]
 
 
-def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
+def prepare(data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: int = 0) -> Sample:
     """Describe the features, merge identical rows and apply weights."""
     if not data.row_weights.any():
         raise TreeforgeError("Every row weight is zero; at least one must be positive.")
@@ -80,7 +86,7 @@ def prepare(data: Dataset, class_weight: ClassWeight = None) -> Sample:
     ]
     weights = multiplicity * class_weights(data, class_weight)[labels]
     weights *= multiplicity.sum() / weights.sum()
-    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights)
+    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights, min_leaf_rows)
 
 
 def _usable(columns: Floats) -> list[int]:

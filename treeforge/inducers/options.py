@@ -1,6 +1,6 @@
 """Options that every method takes. A method's options model gives both fronts their defaults, bounds and help."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from treeforge_schemas import TreeforgeError, limits
 
@@ -11,7 +11,18 @@ class Options(BaseModel):
     max_leaves: int | None = Field(None, ge=1, description="The most leaves that the tree may have.")
     max_depth: int | None = Field(None, ge=1, description="The most questions on the way to a leaf.")
     max_terms: int | None = Field(None, ge=1, description="The most columns in a split; 1 gives plain thresholds.")
+    max_total_terms: int | None = Field(None, ge=1, description="The most terms in the whole model.")
+    min_samples_leaf: int | None = Field(
+        None,
+        ge=1,
+        validation_alias=AliasChoices("min_samples_leaf", "min_leaf_rows"),
+        description="The fewest training rows that a leaf may have.",
+    )
     time_limit: float | None = Field(None, gt=0, description="Seconds after which the best tree so far is finished.")
+
+    def affordable(self, leaves: int) -> int:
+        """So many leaves, or as many as the cap on terms allows, since every split has at least one."""
+        return min(leaves, (self.max_total_terms or leaves) + 1)
 
 
 def check_memory(needed: float, remedy: str) -> None:

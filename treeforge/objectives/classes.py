@@ -17,6 +17,14 @@ def one_hot_weights(sample: Sample, rows: Ints) -> Floats:
     return weights
 
 
+def rows_a_weight(sample: Sample) -> Floats:
+    """For each class, the multiplicity that a unit of its weight stands for."""
+    sizes, weights = (
+        np.bincount(sample.labels, one, sample.n_classes) for one in (sample.multiplicity, sample.weights)
+    )
+    return np.divide(sizes, weights, out=np.zeros(sample.n_classes), where=weights > 0)
+
+
 def class_shares(counts: Totals) -> Totals:
     return counts / (counts.sum(-1, keepdims=True) + TINY)
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Mask
+from treeforge.data.sample import Sample
 from treeforge.objectives.objective import Objective
 from treeforge.trees.draft import Node
 from treeforge.trees.levels import level_means, level_totals
@@ -15,6 +16,7 @@ AxisSplit = Threshold | Category
 
 BLOCK_CELLS = 1 << 20  # running totals held at once
 LEVEL_ORDERS = 16  # tried for a category, which bounds the work when there are many classes
+FULL = 1 - 1e-9  # of a leaf; the rest is a sum's rounding error
 
 
 class ScoredSplit(NamedTuple):
@@ -34,7 +36,7 @@ class Cuts(NamedTuple):
 def best_split(
     node: Node, features: Sequence[int] | None = None, out_of_time: Callable[[], bool] = lambda: False
 ) -> ScoredSplit | None:
-    """The best under the node's objective, or None when no column separates its rows.
+    """The best under the node's objective, or None when no column parts its rows into two leaves.
 
     Once time is up, no further block of numeric columns is scanned.
     """
@@ -44,8 +46,11 @@ def best_split(
     return max(found, key=lambda one: one.score, default=None)
 
 
-def best_cuts(projections: Floats, statistics: Floats, objective: Objective) -> Cuts:
-    """Scan every cut of each projection [count, rows], with missing values on either side."""
+def best_cuts(projections: Floats, statistics: Floats, objective: Objective, fills: Floats | None = None) -> Cuts:
+    """Scan every cut of each projection [count, rows], with missing values on either side.
+
+    `fills` are the rows' `leaf_fills`, where leaves have a least size.
+    """
     order = np.argsort(projections, axis=1)
     ordered = np.take_along_axis(projections, order, axis=1)
     # Statistics come last in the shape but first in memory, which makes sums over them fast.
@@ -53,13 +58,27 @@ def best_cuts(projections: Floats, statistics: Floats, objective: Objective) -> 
     low, high = running[:, :-1], running[:, -1:] - running[:, :-1]
     below, above = ordered[:, :-1], ordered[:, 1:]
     scores = np.where(~(above <= below) & ~np.isnan(below), objective.split_score(low, high), -np.inf)
+    if fills is not None:
+        filled = fills[order].cumsum(axis=1)[:, :-1]
+        scores[~_both_full(filled, fills)] = -np.inf
     missing_above = np.ones(scores.shape, bool)
     if np.isnan(ordered[:, -1]).any():
         missing = (np.isnan(projections) @ statistics.T)[:, None]
         other = np.where(above > below, objective.split_score(low + missing, high - missing), -np.inf)
+        if fills is not None:
+            other[~_both_full(filled + (np.isnan(projections) @ fills)[:, None], fills)] = -np.inf
         scores, missing_above = np.maximum(scores, other), scores >= other
     best = np.arange(len(scores)), scores.argmax(axis=1)
     return Cuts(score=scores[best], below=below[best], above=above[best], missing_above=missing_above[best])
+
+
+def leaf_fills(sample: Sample, sizes: Floats) -> Floats | None:
+    """Multiplicities as shares of the least that a leaf may have; None if it may have any."""
+    return sizes / sample.min_leaf_rows if sample.min_leaf_rows else None
+
+
+def _both_full(one_side: Floats, fills: Floats) -> Mask:
+    return np.asarray(np.minimum(one_side, fills.sum() - one_side) >= FULL)
 
 
 def midpoint(below: float, above: float) -> float:
@@ -85,7 +104,8 @@ def _finalists(node: Node, features: Sequence[int], out_of_time: Callable[[], bo
 
 
 def _best_threshold(node: Node, features: list[int], statistics: Floats) -> Iterator[ScoredSplit]:
-    cuts = best_cuts(node.sample.columns[np.ix_(np.array(features), node.rows)], statistics, node.objective)
+    fills = leaf_fills(node.sample, node.sample.multiplicity[node.rows])
+    cuts = best_cuts(node.sample.columns[np.ix_(np.array(features), node.rows)], statistics, node.objective, fills)
     k = int(cuts.score.argmax())
     if np.isfinite(cuts.score[k]):
         threshold = midpoint(float(cuts.below[k]), float(cuts.above[k]))
@@ -102,7 +122,8 @@ def _best_subset(node: Node, index: int, feature: CategoricalFeature, statistics
     totals = level_totals(positions, statistics, len(levels))
     weights = node.objective.weight(totals.T)
     ranks = level_means(totals, weights, LEVEL_ORDERS).argsort(axis=1, kind="stable").argsort(axis=1).astype(float)
-    cuts = best_cuts(ranks, totals, node.objective)
+    fills = leaf_fills(node.sample, np.bincount(positions, node.sample.multiplicity[node.rows]).astype(float))
+    cuts = best_cuts(ranks, totals, node.objective, fills)
     k = int(cuts.score.argmax())
     if np.isfinite(cuts.score[k]):
         chosen = ranks[k] > cuts.below[k]

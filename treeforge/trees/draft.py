@@ -9,11 +9,14 @@ import numpy as np
 from treeforge.data.arrays import Ints, Mask
 from treeforge.data.sample import Sample
 from treeforge.objectives.objective import Objective
-from treeforge.runtime.contract import goes_yes
-from treeforge_schemas import Split
+from treeforge.runtime.contract import goes_yes, total
+from treeforge_schemas import Linear, Split, Threshold
+from treeforge_schemas.float32 import to_float32
 
 Place = TypeVar("Place")
 Fork = tuple[Split | bool, Place, Place]  # a boolean stands for a split that always gives this answer
+
+LEAST_FILL = 0.6  # of the rows that a leaf needs; a side with these still outnumbers the rows that would fill it up
 
 
 class Node:
@@ -31,6 +34,11 @@ class Node:
         return float(self.objective.weight(self.totals))
 
     @property
+    def size(self) -> float:
+        """The training rows that it stands for, whatever their classes' weights."""
+        return float(self.sample.multiplicity[self.rows].sum())
+
+    @property
     def loss(self) -> float:
         """What this node would cost as a leaf."""
         return float(self.objective.loss(self.totals))
@@ -42,10 +50,43 @@ class Node:
     def answers(self, split: Split) -> Mask:
         return goes_yes(split, self.sample.features, self.sample.columns, self.rows)
 
-    def divide(self, split: Split) -> list[Self]:
-        """Give this node two new leaves and return them. A split that leaves a side empty changes nothing."""
-        yes = self.answers(split)
+    def sizes(self, yes: Mask) -> tuple[float, float]:
+        """Of the yes side and the no side."""
+        multiplicity = self.sample.multiplicity[self.rows]
+        return float(multiplicity @ yes), float(multiplicity @ ~yes)
+
+    def allows(self, yes: Mask) -> bool:
+        """Whether these answers leave enough rows on both sides."""
         if yes.all() or not yes.any():
+            return False
+        return not self.sample.min_leaf_rows or bool(self.sample.fills_leaf(min(self.sizes(yes))))
+
+    def filled(self, split: Split) -> Split:
+        """The split, with its threshold moved to fill up a side that has nearly enough rows for a leaf."""
+        sample = self.sample
+        if not sample.min_leaf_rows or not isinstance(split, Threshold | Linear):
+            return split
+        yes, no = self.sizes(self.answers(split))
+        if sample.fills_leaf(min(yes, no)) or min(yes, no) < LEAST_FILL * sample.min_leaf_rows:
+            return split
+        if isinstance(split, Linear):
+            values = total(split.terms, sample.features, sample.columns, self.rows)
+        else:
+            values = sample.columns[split.feature][self.rows].astype(float)
+            values[np.isnan(values)] = np.inf if split.missing == "yes" else -np.inf
+        distinct, ranks = np.unique(values, return_inverse=True)
+        below = np.bincount(ranks, sample.multiplicity[self.rows]).cumsum()[:-1]
+        cuts = np.flatnonzero(sample.fills_leaf(np.minimum(below, yes + no - below)))
+        if not len(cuts):
+            return split
+        cut = cuts[-1 if yes < no else 0]
+        threshold = to_float32(sum(distinct[cut : cut + 2].tolist()) / 2)
+        return split.model_copy(update={"threshold": threshold}) if np.isfinite(threshold) else split
+
+    def divide(self, split: Split) -> list[Self]:
+        """Give this node two new leaves and return them. A split that leaves a side too few rows changes nothing."""
+        yes = self.answers(split)
+        if not self.allows(yes):
             return []
         self.split = split
         sides = self.rows[yes], self.rows[~yes]
@@ -56,8 +97,9 @@ class Node:
         self.split, self.children = None, []
 
     def unfold(self, start: Place, read: Callable[[Place], Fork[Place] | None]) -> Self:
-        """Replace the subtree here by a tree held in any form, passing over splits that separate none of its rows.
+        """Replace the subtree here by a tree held in any form, as far as its rows allow.
 
+        A split that leaves a side too few rows is `filled` or, failing that, gives way to its larger side.
         `read` gives the split at a place and the places on its yes and no sides, or None at a leaf.
         """
         self.collapse()
@@ -68,10 +110,12 @@ class Node:
                 split, yes, no = fork
                 if isinstance(split, bool):
                     stack.append((node, yes if split else no))
-                elif children := node.divide(split):
+                elif children := node.divide(node.filled(split)):
                     stack += zip(children, (yes, no), strict=True)
                 else:
-                    stack.append((node, yes if node.answers(split).all() else no))
+                    answers = node.answers(split)
+                    yes_size, no_size = node.sizes(answers)
+                    stack.append((node, yes if yes_size > no_size or answers.all() else no))
         return self
 
     def graft(self, pattern: Self) -> Self:

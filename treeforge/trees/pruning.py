@@ -1,11 +1,13 @@
-"""Pruning: C4.5's error-based method, cost-complexity, and a cap on leaves."""
+"""Pruning: C4.5's error-based method, cost-complexity, and caps on leaves and terms."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from treeforge.data.arrays import Floats
 from treeforge.trees.draft import Node
+from treeforge_schemas.sums import mentions
 
 CONFIDENCE = 0.25
 Z = 0.6745  # the normal deviate of that confidence
@@ -62,23 +64,35 @@ def prune_cost_complexity(root: Node, alpha: float) -> None:
 
 def limit_leaves(root: Node, most: int | None) -> None:
     """Keep the subtree with the least loss among those with at most `most` leaves."""
-    if most is None or len(root.leaves()) <= most:
+    if most is not None:
+        _limit(root, most - 1, lambda node: 1)
+
+
+def limit_terms(root: Node, most: int | None) -> None:
+    """Keep the subtree with the least loss among those whose splits have at most `most` terms in all."""
+    if most is not None:
+        _limit(root, most, lambda node: len(mentions(node.split)) if node.split else 0)
+
+
+def _limit(root: Node, budget: int, cost_of: Callable[[Node], int]) -> None:
+    """`cost_of` gives what a branch's own split takes from the budget."""
+    if sum(cost_of(node) for node in root.walk() if node.children) <= budget:
         return
-    losses = _least_losses(root, most)
-    splits = {root: int(losses[root].argmin())}  # how many each subtree keeps
+    losses = _least_losses(root, budget, cost_of)
+    spent = {root: int(losses[root].argmin())}  # by each subtree
     for node in root.walk():
-        if not splits[node]:
+        if not spent[node]:
             node.collapse()
             continue
         yes, no = (losses[child] for child in node.children)
-        below = splits[node] - 1
+        below = spent[node] - cost_of(node)
         choices = np.arange(max(0, below - len(no) + 1), min(len(yes), below + 1))
         on_yes_side = int(choices[(yes[choices] + no[below - choices]).argmin()])
-        splits.update(zip(node.children, (on_yes_side, below - on_yes_side), strict=True))
+        spent.update(zip(node.children, (on_yes_side, below - on_yes_side), strict=True))
 
 
-def _least_losses(root: Node, most: int) -> dict[Node, Floats]:
-    """For each node, the least loss of its subtree when that keeps 0, 1, ... `most` - 1 splits."""
+def _least_losses(root: Node, budget: int, cost_of: Callable[[Node], int]) -> dict[Node, Floats]:
+    """For each node, the least loss of its subtree when that spends exactly 0, 1, ... `budget`."""
     losses: dict[Node, Floats] = {}
     for node in root.upward():
         losses[node] = np.array([node.loss])
@@ -87,5 +101,5 @@ def _least_losses(root: Node, most: int) -> dict[Node, Floats]:
             joint = np.full(len(yes) + len(no) - 1, np.inf)
             for k, loss in enumerate(yes):
                 joint[k : k + len(no)] = np.minimum(joint[k : k + len(no)], loss + no)
-            losses[node] = np.append(node.loss, joint)[:most]
+            losses[node] = np.concatenate([[node.loss], np.full(cost_of(node) - 1, np.inf), joint])[: budget + 1]
     return losses

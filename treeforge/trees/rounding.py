@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Mask
+from treeforge.data.arrays import Floats, Ints, Mask
 from treeforge.runtime.contract import goes_yes, operand, total
 from treeforge.trees.draft import Node
 from treeforge_schemas import (
@@ -36,19 +36,23 @@ def between(below: float, above: float) -> float | None:
 def round_splits(root: Node, tolerance: float = 0.0) -> None:
     """Round every split. `tolerance` is the share of a node's rows that rounding may send the other way."""
     for node in root.walk():
-        if node.split is None:
-            continue
-        yes = node.answers(node.split)
-        if isinstance(node.split, Linear):
-            node.split, swapped = _linear(node, node.split, yes, tolerance)
-            if swapped:
-                node.children.reverse()
-            now = node.answers(node.split)
-            if ((now ^ swapped) != yes).any():
-                node.graft(node)
-            yes = now
-        if isinstance(node.split, Threshold):
-            node.split = _threshold(node, node.split, yes)
+        round_split(node, tolerance)
+
+
+def round_split(node: Node, tolerance: float = 0.0) -> None:
+    if node.split is None:
+        return
+    yes = node.answers(node.split)
+    if isinstance(node.split, Linear):
+        node.split, swapped = _linear(node, node.split, yes, tolerance)
+        if swapped:
+            node.children.reverse()
+        now = node.answers(node.split)
+        if ((now ^ swapped) != yes).any():
+            node.graft(node)
+        yes = now
+    if isinstance(node.split, Threshold):
+        node.split = _threshold(node, node.split, yes)
 
 
 def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold | Missing:
@@ -107,7 +111,16 @@ def _same_cut(sums: Floats, yes: Mask, node: Node, tolerance: float) -> float | 
     moved = node.rows[(sums > below) != yes]
     moved_totals = node.objective.totals(node.sample, moved)
     close = len(moved) <= tolerance * len(yes) and (abs(moved_totals) <= TOTAL_TOLERANCE * abs(node.totals)).all()
-    return between(below, above) if close else None
+    return between(below, above) if close and _can_spare(node, moved) else None
+
+
+def _can_spare(node: Node, rows: Ints) -> bool:
+    """Whether every leaf under the node would keep enough rows without these."""
+    sample = node.sample
+    if not sample.min_leaf_rows or not len(rows):
+        return True
+    kept = (leaf.rows[~np.isin(leaf.rows, rows)] for leaf in node.leaves())
+    return all(sample.fills_leaf(sample.multiplicity[part].sum()) for part in kept)
 
 
 def simplest(terms: list[Term], threshold: float, features: Sequence[Feature]) -> Split:

@@ -61,7 +61,7 @@ def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Genera
 
 
 def induce(sample: Sample, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    design = Design(sample)
+    design, options = Design(sample), options.sharing_terms(sample.n_classes)
     planes = _fittest_planes(design, options, rng, monitor)
     root = decode(design, planes, Node(sample, CRITERIA[options.criterion]))
     if options.refine:

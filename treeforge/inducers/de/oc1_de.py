@@ -104,16 +104,19 @@ class Grower:
             self.monitor.history += history
         better: dict[Node, Split] = {}
         for node, plane in zip(batch, planes, strict=False):
-            split = self.design.split(np.asarray(hyperplanes.sparse(plane, self.options.max_terms)))
-            if not isinstance(split, bool):
-                yes = node.sample.counts(node.rows[node.answers(split)])
+            found = self.design.split(np.asarray(hyperplanes.sparse(plane, self.options.max_terms)))
+            if isinstance(found, bool):
+                continue
+            split = node.filled(found)
+            if node.allows(answers := node.answers(split)):
+                yes = node.sample.counts(node.rows[answers])
                 if node.objective.split_score(yes, node.totals - yes) > seeds[node].score + 1e-12:
                     better[node] = split
         return better
 
 
 def induce(sample: Sample, options: DEOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    grower = Grower(sample, options, rng, monitor)
+    grower = Grower(sample, options.sharing_terms(sample.n_classes), rng, monitor)
     grow(grower.root, grower.choose, options.max_depth)
     options.prune(grower.root)
     return Draft(root=grower.root)

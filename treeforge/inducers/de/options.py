@@ -1,6 +1,6 @@
 """The options of oc1-de and de-odt."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -27,12 +27,20 @@ class DEOptions(Options):
     def members(self, genes: int) -> int:
         return self.population_size or min(max(5 * genes, 250), 500)
 
+    def sharing_terms(self, n_classes: int) -> Self:
+        """With a cap on a split's terms that leaves enough of the total for as many splits as there are classes."""
+        if self.max_total_terms is None:
+            return self
+        share = max(1, self.max_total_terms // n_classes)
+        return self.model_copy(update={"max_terms": min(share, self.max_terms or share)})
+
     def prune(self, root: Node) -> None:
         if self.pruning == "error-based":
             pruning.prune_error_based(root)
         elif self.pruning == "cost-complexity":
             pruning.prune_cost_complexity(root, self.ccp_alpha)
         pruning.limit_leaves(root, self.max_leaves)
+        pruning.limit_terms(root, self.max_total_terms)
 
 
 class DEODTOptions(DEOptions):

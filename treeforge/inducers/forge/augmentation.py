@@ -73,7 +73,7 @@ def _class_weights(sample: Sample) -> Floats:
 
 
 def _joined(sample: Sample, columns: Floats, labels: Ints, weights: Floats, rng: np.random.Generator) -> Sample:
-    """The real rows and these new ones, shuffled together."""
+    """The real rows and these new ones, shuffled together. The new ones have weight, but stand for no training row."""
     size = len(sample) + len(labels)
     share = min(NEW_SHARE, len(labels) / size)
     all_weights = np.append((1 - share) * sample.weights, share * weights * sample.weights.sum() / weights.sum())
@@ -82,6 +82,6 @@ def _joined(sample: Sample, columns: Floats, labels: Ints, weights: Floats, rng:
         sample,
         columns=np.hstack([sample.columns, columns]).take(order, axis=1),
         labels=np.append(sample.labels, labels)[order],
-        multiplicity=all_weights[order],
+        multiplicity=np.pad(sample.multiplicity, (0, len(labels)))[order],
         weights=all_weights[order],
     )

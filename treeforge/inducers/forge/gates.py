@@ -19,7 +19,7 @@ from treeforge.objectives.classes import Classes
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.greedy import grow_and_prune
-from treeforge.trees.pruning import limit_leaves, prune_cost_complexity
+from treeforge.trees.pruning import limit_leaves, limit_terms, prune_cost_complexity
 
 BYTES_A_CELL = 32  # of the augmented rows, with their copies
 THREADS = 2  # each running restart holds its own matrix
@@ -35,7 +35,8 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
     check_memory(BYTES_A_CELL * AUGMENTED_SIZE * design.width, "Leave out some columns of categories.")
     if options.max_terms == 1:
         data = augment(design, 2 * AUGMENTED_SIZE, rng)  # rows are cheap as bits, and a staircase needs more of them
-        found = thresholds.search(data.sample, options.leaf_cap(sample.n_classes), options.max_depth, rng, monitor)
+        max_leaves = options.affordable(options.leaf_cap(sample.n_classes))
+        found = thresholds.search(data.sample, max_leaves, options.max_depth, rng, monitor)
         return Draft(root=root.graft(found))
 
     data = augment(design, AUGMENTED_SIZE, rng)
@@ -50,6 +51,7 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
         restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
     else:
         root.graft(_with_exceptions(restart, fitted, monitor))
+    limit_terms(root, options.max_total_terms)
     return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
 
 

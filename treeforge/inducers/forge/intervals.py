@@ -66,9 +66,10 @@ def add_intervals(problem: Problem, bins: Bins, tree: SoftTree) -> SoftTree | No
     grown = tree
     for relabelling in found:
         gain, bounds = relabelling.interval
-        if gain >= RIVAL_SHARE * found[0].interval.gain and grown.n_leaves + len(bounds) <= problem.max_leaves:
-            grown = _split_off(problem, grown, relabelling)
-    return None if grown is tree else grown
+        if gain >= RIVAL_SHARE * found[0].interval.gain and len(bounds) <= problem.room(grown):
+            larger = _split_off(problem, grown, relabelling)
+            grown = problem.widened(grown) if problem.starved(larger).any() else larger
+    return grown if grown.n_leaves > tree.n_leaves else None
 
 
 def _split_off(problem: Problem, tree: SoftTree, relabelling: Relabelling) -> SoftTree:
@@ -99,7 +100,7 @@ def _relabellings(problem: Problem, bins: Bins, tree: SoftTree) -> Iterator[Rela
     for leaf, own in enumerate(tree.labels.tolist()):
         rows = np.flatnonzero(reach[leaf] > LEAST_REACH)
         errors = np.bincount(labels[rows], weights[rows] * (labels[rows] != own), sample.n_classes)
-        most_bounds = min(problem.max_leaves - tree.n_leaves, problem.max_depth - tree.depth_of(leaf))
+        most_bounds = min(problem.room(tree), problem.max_depth - tree.depth_of(leaf))
         if most_bounds < 1 or not errors.any():
             continue
         rival = int(errors.argmax())

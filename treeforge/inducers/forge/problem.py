@@ -1,8 +1,10 @@
 """What one restart works on: the rows as a matrix, the caps, and the penalty on each of the matrix's columns."""
 
+import sys
+
 import numpy as np
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Mask
 from treeforge.inducers.forge import penalties
 from treeforge.inducers.forge.augmentation import Augmented
 from treeforge.inducers.forge.options import ForgeOptions
@@ -11,6 +13,7 @@ from treeforge.objectives.objective import Objective
 from treeforge.runtime.contract import goes_yes
 from treeforge.trees.axis import AxisSplit
 from treeforge.trees.design import MOST_INDICATORS, Design
+from treeforge.trees.draft import LEAST_FILL
 from treeforge_schemas import CategoricalFeature, Split
 
 FARTHEST = 100.0  # spreads; this bounds what an outlier can do to a mean or a gradient
@@ -37,10 +40,12 @@ class Problem:
 
     def __init__(self, design: Design, data: Augmented, objective: Objective, options: ForgeOptions) -> None:
         self.design, self.sample, self.objective = design, data.sample, objective
-        self.max_leaves, self.max_depth = options.leaf_cap(self.sample.n_classes), options.depth_cap
+        self.max_leaves, self.max_depth = options.affordable(options.leaf_cap(self.sample.n_classes)), options.depth_cap
+        self.max_total_terms = options.max_total_terms or sys.maxsize
         self.max_terms = options.max_terms or design.width
-        self.terms_capped = self.max_terms < design.width - 1
-        self.penalties = penalties.penalties_for(self.sample, data.relevance, self.terms_capped)
+        gates_capped = self.max_terms < design.width - 1
+        self.terms_capped = gates_capped or options.max_total_terms is not None
+        self.penalties = penalties.penalties_for(self.sample, data.relevance, gates_capped)
         self.feature_of = np.array([axis.term.feature for axis in design.axes])  # each of the design's columns
         self.irregular_features = [i for i in self.sample.usable if self._is_irregular(i)]
 
@@ -68,6 +73,18 @@ class Problem:
     def _needs_freezing(self, irregular: int) -> bool:
         feature = self.sample.features[irregular]
         return not isinstance(feature, CategoricalFeature) or len(feature.levels) > MOST_INDICATORS
+
+    def room(self, tree: SoftTree) -> int:
+        """The splits on one column that the caps on leaves and terms still allow."""
+        return min(self.max_leaves - tree.n_leaves, self.max_total_terms - int(tree.n_terms.sum()))
+
+    def starved(self, tree: SoftTree) -> Mask:
+        """The leaves with too few training rows even to be filled up."""
+        sample = self.sample
+        if not sample.min_leaf_rows:
+            return np.zeros(tree.n_leaves, bool)
+        sizes = np.bincount(tree.route(self.matrix), sample.multiplicity, tree.n_leaves)
+        return sizes < LEAST_FILL * sample.min_leaf_rows
 
     def nearest_plane(self, split: AxisSplit) -> Floats:
         return _widened(self.design.plane(split), self.reserved).astype(np.float32)

@@ -1,6 +1,7 @@
 """The gate that growth proposes for a leaf: on one column, on a linear discriminant, or a frozen split."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from treeforge.data.arrays import Floats, Ints
 from treeforge.data.sample import first_of_each_class
 from treeforge.inducers.forge import penalties
 from treeforge.inducers.forge.problem import Problem
+from treeforge.objectives.classes import rows_a_weight
 from treeforge.objectives.objective import Objective
 from treeforge.trees import axis
 from treeforge.trees.draft import Node
@@ -53,6 +55,7 @@ class Subsample(NamedTuple):
     rows: Ints
     x: Floats  # [rows, width]
     weights: Floats  # [classes present, rows], which add up to the node's weight
+    fills: Floats | None  # about the share of a least leaf that each row stands for
 
 
 def propose(
@@ -62,7 +65,7 @@ def propose(
 
     In a hurry, a large node's cut is placed on those few rows too.
     """
-    if node.loss < LEAST_LOSS:
+    if node.loss < LEAST_LOSS or not node.sample.fills_leaf(node.size / 2):
         return None
     few = _subsample(problem, node, SCREENED_ROWS, rng)
     centre = few.weights.sum(0) @ few.x / few.weights.sum()
@@ -76,9 +79,7 @@ def propose(
         features = set(problem.feature_of[ranking[:SCANNED_COLUMNS]].tolist())
     features.update(rng.permutation(problem.irregular_features)[:SCANNED_IRREGULAR].tolist())
     proposal = _gate_along(directions, few, centre, node.objective)
-    exact = (
-        axis.best_split(Node(node.sample, node.objective, few.rows), sorted(features), hurried) if features else None
-    )
+    exact = axis.best_split(_scaled_down(node, few.rows), sorted(features), hurried) if features else None
     gain_to_beat = proposal.gain if proposal else 0
     return (exact and _exact_split(problem, node, exact, few, centre, gain_to_beat)) or proposal
 
@@ -93,7 +94,16 @@ def _subsample(problem: Problem, node: Node, most: int, rng: np.random.Generator
         rows = rows[chosen]
     weights = node.objective.row_statistics(node.sample, rows) * stands_for
     weights = weights * node.weight / (weights.sum() + TINY)
-    return Subsample(rows=rows, x=problem.matrix[rows], weights=weights.astype(np.float32))
+    sample, fills = node.sample, None
+    if sample.min_leaf_rows:
+        fills = axis.leaf_fills(sample, weights.sum(0) * rows_a_weight(sample)[sample.labels[rows]])
+    return Subsample(rows=rows, x=problem.matrix[rows], weights=weights.astype(np.float32), fills=fills)
+
+
+def _scaled_down(node: Node, rows: Ints) -> Node:
+    """A node of some of the rows, whose leaves may be smaller in proportion."""
+    least = node.sample.min_leaf_rows * len(rows) / len(node.rows)
+    return Node(replace(node.sample, min_leaf_rows=least), node.objective, rows)
 
 
 def _screen(projections: Floats, weights: Floats, objective: Objective) -> Floats:
@@ -153,7 +163,7 @@ def _exact_split(
 def _gate_along(directions: Floats, few: Subsample, centre: Floats, objective: Objective) -> Proposal | None:
     """The best cut along any of these directions, as a gate."""
     projections = directions @ few.x.T
-    cuts = axis.best_cuts(projections, few.weights, objective)
+    cuts = axis.best_cuts(projections, few.weights, objective, few.fills)
     best = int(cuts.score.argmax())
     if not cuts.score[best] > 0:
         return None

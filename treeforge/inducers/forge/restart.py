@@ -48,6 +48,7 @@ FIRST_LEAVES_A_CLASS = 3  # or `FIRST_LEAVES` times the root of the rows, if tha
 FIRST_LEAVES = 0.25
 OVERGROWTH = 1.5  # times the best tree's leaves, or the cap, which leaves pruning something to choose from
 KEPT_TERMS = 0.6  # of a gate's terms, at each step down to a cap; the others then adjust before the next choice
+DROPPED_EXCESS = 0.3  # of the terms over the cap on all of them, at each step, for the same reason
 PATIENCE = 3  # leaf penalties by which the cost may exceed the best before pruning gives up
 TINY = 1e-9
 
@@ -100,15 +101,15 @@ class Restart:
     def add_intervals(self, fitted: Fitted) -> Fitted:
         """Split off intervals for as long as they lower the cost."""
         problem = self.problem
-        if fitted.tree.n_leaves >= problem.max_leaves:
+        if problem.room(fitted.tree) < 1:
             return fitted
         bins = intervals.bin_columns(problem.sample)
         while not self.monitor.spent(SEARCH_SHARE) and (tree := intervals.add_intervals(problem, bins, fitted.tree)):
             larger = self._refit(tree, GENTLE)
             if not larger or larger.cost >= fitted.cost:
-                return fitted._replace(tree=problem.widened(fitted.tree))
+                break
             fitted = larger
-        return fitted
+        return fitted._replace(tree=problem.widened(fitted.tree))
 
     def polish(self, fitted: Fitted, sharpen: bool) -> SoftTree:
         """Settle the weights, drop terms that are not worth their penalty, and refit the rest.
@@ -124,32 +125,55 @@ class Restart:
         return fitted.tree
 
     def _prune(self, fitted: Fitted) -> Fitted:
-        """Drop the weakest leaves and refit, again and again; give the cheapest tree within the cap."""
+        """Drop the weakest leaves or terms and refit, again and again; give the cheapest tree within the caps."""
         problem, best = self.problem, None
         while math.isfinite(fitted.cost):
-            if fitted.tree.n_leaves <= problem.max_leaves:
+            tree, starved = fitted.tree, problem.starved(fitted.tree)
+            if problem.room(tree) >= 0 and (tree.n_leaves == 2 or not starved.any()):
                 best = _cheaper(best, fitted)
                 past_best = fitted.cost > best.cost + PATIENCE * problem.penalties.leaf
-                if fitted.tree.n_leaves == 2 or past_best or self.monitor.spent():
+                if tree.n_leaves == 2 or past_best or self.monitor.spent():
                     return best
-            smaller = self._refit(fitted.tree.without(self._weakest_leaves(fitted)), AFTER_PRUNING)
-            fitted = smaller or fitted._replace(cost=math.inf)
+            worth = np.where(starved, -np.inf, self._leaf_worth(fitted))
+            if (weak := self._weakest_terms(fitted, worth)).any():
+                smaller = tree.restricted(~weak)
+            else:
+                smaller = tree.without(self._weakest_leaves(tree, worth))
+            fitted = self._refit(smaller, AFTER_PRUNING) or fitted._replace(cost=math.inf)
         return best or fitted
 
-    def _weakest_leaves(self, fitted: Fitted) -> Ints:
+    def _leaf_worth(self, fitted: Fitted) -> Floats:
+        """The rise in cost if each leaf were removed."""
+        gates, sides = fitted.tree.parents()
+        return fitted.removal_cost[sides, gates] - self.problem.penalties.of_each_leaf(fitted.tree.labels)
+
+    def _weakest_leaves(self, tree: SoftTree, worth: Floats) -> Ints:
         """Half of those that do not pay, or a third of those over the cap, and at least one."""
-        tree = fitted.tree
-        gates, sides = tree.parents()
-        worth = fitted.removal_cost[sides, gates] - self.problem.penalties.of_each_leaf(tree.labels)
+        gates, _ = tree.parents()
         order = np.argsort(worth, kind="stable")
         order = order[np.sort(np.unique(gates[order], return_index=True)[1])]  # never both sides of a gate
         unpaid, over_cap = int((worth[order] < 0).sum()), tree.n_leaves - self.problem.max_leaves
         count = max(1, (unpaid + 1) // 2, over_cap // 3)
         return order[: min(count, tree.n_leaves - 2)]
 
+    def _weakest_terms(self, fitted: Fitted, leaf_worth: Floats) -> Mask:
+        """Some of those over the cap on all terms, unless removing a leaf would free terms at less cost for each."""
+        problem, tree = self.problem, fitted.tree
+        excess = int(tree.n_terms.sum()) - problem.max_total_terms
+        if excess <= 0 or tree.n_leaves > problem.max_leaves:
+            return np.zeros(tree.planes.shape, bool)
+        saliency = np.where(tree.planes != 0, fitted.saliency, -1)
+        saliency[:, -1] = -1  # the bias is no term
+        is_spare = (saliency >= 0) & (np.argsort(np.argsort(-saliency)) > 0)  # every gate keeps its best
+        worth = np.where(is_spare, saliency - problem.term_penalties, np.inf)
+        freed = np.maximum(tree.n_terms[tree.parents()[0]], 1)
+        rival = (leaf_worth / freed).min() if tree.n_leaves > 2 else np.inf
+        ranks = np.argsort(np.argsort(worth, axis=None)).reshape(worth.shape)
+        return np.asarray((ranks < math.ceil(DROPPED_EXCESS * excess)) & (worth < rival))
+
     def _cap_terms(self, fitted: Fitted) -> Fitted:
         max_terms = self.problem.max_terms
-        while (terms := int(np.count_nonzero(fitted.tree.planes[:, :-1], axis=1).max())) > max_terms:
+        while (terms := int(fitted.tree.n_terms.max())) > max_terms:
             fitted = self._keep_terms(fitted, AFTER_PRUNING, max(max_terms, int(KEPT_TERMS * terms)))
         return fitted
 

@@ -33,6 +33,11 @@ class SoftTree(NamedTuple):
     def n_leaves(self) -> int:
         return len(self.labels)
 
+    @property
+    def n_terms(self) -> Ints:
+        """Of each gate."""
+        return np.asarray(np.count_nonzero(self.planes[:, :-1], axis=1))
+
     def depth_of(self, leaf: int) -> int:
         return int(np.count_nonzero(self.paths[leaf]))
 

@@ -12,6 +12,7 @@ from treeforge.inducers.gp.kernel import LEAF
 from treeforge.inducers.gp.options import GPOptions
 from treeforge.inducers.options import check_memory
 from treeforge.inducers.search import bitsets, loop
+from treeforge.objectives.classes import rows_a_weight
 from treeforge.runtime.contract import goes_yes
 from treeforge.trees.candidates import candidate_splits
 from treeforge.trees.draft import Fork, Node
@@ -21,6 +22,7 @@ USUAL_LEAVES = 32  # or one a class, unless max_leaves says otherwise
 MOST_LEAVES = 1_024
 FIRST_DEPTH = 4  # of the random trees that evolution starts from
 LEAF_PROBABILITY = 0.3  # that a node below the root of such a tree is a leaf
+NEARLY_ALL = 1 - 1e-5  # of the rows that a leaf needs, since the kernel counts them in float32
 
 # Arrays are padded to at least these sizes, so that small problems share one compiled kernel.
 LEAST_SLOTS = 16
@@ -39,7 +41,8 @@ class Genome:
         seeded = [node.split for seed in seeds for node in seed.walk() if node.split]
         self.tests = candidate_splits(sample, [split for split in seeded if isinstance(split, Threshold | Category)])
         self.numbers = {id(test): number for number, test in enumerate(self.tests)}
-        self.most_nodes = 2 * min(options.max_leaves or max(USUAL_LEAVES, sample.n_classes), MOST_LEAVES) - 1
+        most_leaves = min(options.max_leaves or max(USUAL_LEAVES, sample.n_classes), MOST_LEAVES)
+        self.most_nodes = 2 * options.affordable(most_leaves) - 1
         self.most_depth = min(options.max_depth or self.most_nodes, self.most_nodes)
         self.slots = max(LEAST_SLOTS, bitsets.bucket(self.most_nodes))
 
@@ -104,6 +107,8 @@ class Genome:
             key=rng.integers(2**32, dtype=np.uint32),
             most_nodes=np.int32(self.most_nodes),
             most_depth=np.int32(self.most_depth),
+            rows_a_weight=rows_a_weight(sample).astype(np.float32),
+            min_leaf_rows=np.float32(sample.min_leaf_rows * NEARLY_ALL),
             crossover_rate=np.float32(options.crossover_rate),
             size_penalty=np.float32(options.size_penalty),
         )

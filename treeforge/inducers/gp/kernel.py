@@ -52,6 +52,8 @@ class Problem(NamedTuple):
     key: UInt32[Any, ""]
     most_nodes: Int[Any, ""]
     most_depth: Int[Any, ""]
+    rows_a_weight: Float[Any, " classes"]
+    min_leaf_rows: Float[Any, ""]  # a smaller leaf gets no row right
     crossover_rate: Float[Any, ""]
     size_penalty: Float[Any, ""]
 
@@ -171,7 +173,7 @@ class Search:
         """fitness = accuracy or macro F1 - size penalty * nodes; a node's weakness = its share of rows + its error."""
         counts, slots = class_counts(problem, trees), jnp.arange(trees.size.shape[1])
         rows, alive = counts.sum(-1), trees.live.T
-        leaves = alive & (trees.test.T == LEAF)
+        leaves = alive & (trees.test.T == LEAF) & ((counts * problem.rows_a_weight).sum(-1) >= problem.min_leaf_rows)
 
         def subtree_sums(values: Array) -> Array:
             running = jnp.tensordot(
