@@ -6,6 +6,8 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from treeforge.data.arrays import Floats, recode, tally
 from treeforge.tables.cells import Distinct
@@ -20,7 +22,7 @@ class Categories(NamedTuple):
     levels: list[str]  # sorted
     codes: Floats  # NaN is missing
     sizes: Floats  # the rows of each level
-    spellings: dict[str, str]  # the level of each text in the column
+    spellings: dict[str, str]  # the level of each text in the column, unless it has too many levels to be used
 
     def renamed(self, names: list[str]) -> "Categories":
         """Levels that get the same name become one."""
@@ -41,15 +43,19 @@ def tidied(text: str) -> str:
 
 def read_categories(table: Table, index: int, real: Collection[Any] = (), marks: Collection[str] = ()) -> Categories:
     """A cell in `real` is a level even if it looks like a missing mark. `marks` are further ones."""
-    distinct, rows = Distinct.of(table.columns[index])
-    texts, missing = distinct.to_pylist(), {*table.format.marks, *marks}.difference(real)
-    names = [None if (name := tidied(text)) in missing else name for text in texts]
-    levels = sorted(set(filter(None, names)))
-    code_of = {level: code for code, level in enumerate(levels)}
-    codes = np.array([code_of[name] if name else len(levels) for name in names], np.intp)
+    texts, rows = Distinct.of(table.columns[index])
+    names = pc.utf8_trim_whitespace(texts)
+    if not pc.all(pc.string_is_ascii(names), min_count=0).as_py():
+        names = pa.chunked_array([[tidied(name) for name in names.to_pylist()]])
+    missing = pa.array(sorted({*table.format.marks, *marks}.difference(real)), pa.string())
+    known = names.filter(pc.invert(pc.is_in(names, missing))).unique()
+    levels = known.take(pc.sort_indices(known))
+    codes = pc.index_in(names, levels).fill_null(len(levels)).to_numpy()
     sizes = tally(codes, tally(rows, table.counts, len(texts)), len(levels) + 1)[:-1]
-    spellings = {text: name for text, name in zip(texts, names, strict=True) if name}
-    return Categories(levels, np.where(codes < len(levels), codes, np.nan).astype(np.float32)[rows], sizes, spellings)
+    pairs = zip(texts.to_pylist(), names.to_pylist(), codes, strict=True) if len(levels) <= limits.LEVELS else ()
+    spellings = {text: name for text, name, code in pairs if code < len(levels)}
+    by_row = np.where(codes < len(levels), codes, np.nan).astype(np.float32)[rows]
+    return Categories(levels.to_pylist(), by_row, sizes, spellings)
 
 
 def settle_categories(table: Table, index: int) -> tuple[Categories, Reading]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from treeforge.tables.numbers import NUMBER_MARKS, SIGNS, UNITS
@@ -14,7 +15,7 @@ MOST_TITLE_ROWS = 30
 NUMBER_LIKE = re.compile(r"[-+\u2212(]?[$€£¥]?\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?(\s?[%$€£¥)]|\s[^\W\d]{1,4})?")
 COMMENT = re.compile(r"#([ #]|$)")
 UNIT_LIKE = re.compile(rf"[(\[].*[)\]]|[{SIGNS}]|\w+/\w+")
-SAMPLED_CELLS = 100  # of a column, that show whether it holds numbers
+SAMPLED_CELLS = 21  # of a column, that show whether it holds numbers
 LEAST_BODY = 10  # rows that it takes to call a word below the header a second heading
 
 
@@ -48,7 +49,7 @@ class Body:
         return [record[i] for record in self.records if i < len(record) and record[i] not in self.marks]
 
     def holds_numbers(self, i: int) -> bool | None:
-        cells = self.cells(i)[:SAMPLED_CELLS]
+        cells = list(islice((r[i] for r in self.records if i < len(r) and r[i] not in self.marks), SAMPLED_CELLS))
         return sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells) > len(cells) / 2 if cells else None
 
     def votes(self, top: Record) -> tuple[list[bool], list[bool]]:

@@ -126,10 +126,10 @@ class Survey:
             return table.format.decimal
         if mark := _mark_shown(cells):
             return mark
-        if len(self._marks_shown) == 1:
-            return next(iter(self._marks_shown))
         if cells.plain and cells.plain[1] is None:
             return "."
+        if len(self._marks_shown) == 1:
+            return next(iter(self._marks_shown))
         point, comma = cells.spelled.values["."], cells.spelled.values[","]
         doubtful = cells.present & (abs(point - comma) > 0)
         grouped = doubtful & (abs(point) > abs(comma))  # such as 1,234
