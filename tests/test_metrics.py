@@ -154,3 +154,13 @@ def test_ranks_follow_the_chosen_figure(cli):
     assert max(map(len, printed.splitlines())) <= 120
     assert "no log-loss there" in cli(*shared, "rbf,logistic", "--rank-by", "log-loss").stderr
     assert "Choose from" in cli(*shared, "cart", "--rank-by", "luck", status=2).stderr
+
+
+def test_a_frontier_runs_over_terms(cli):
+    arguments = "frontier", PENGUINS, "--target", "sex", "--method", "gp", "--generations", 20, "--cv", 2, "--jobs", 1
+    points = json.loads(cli(*arguments, "--terms", "4,1", "--save", 1, "--plot", "f.svg", "--json").stdout)
+    assert [point["max_total_terms"] for point in points] == [1, 4]
+    assert all(0 < point["terms"] <= point["max_total_terms"] and point["auc"] > 0.5 for point in points)
+    assert treeforge.load("model.json").n_terms == 1
+    assert all(words in Path("f.svg").read_text() for words in ("mean terms", "cross-validated AUC"))
+    assert "--leaves or --terms" in cli(*arguments, "--terms", 2, "--leaves", 2, status=2).stderr
