@@ -13,6 +13,7 @@ from builders import accuracy, dataset, mixed
 from conftest import PENGUINS, ROOT
 from treeforge.inducers.forge import kernel
 from treeforge.inducers.forge.soft_tree import SoftTree
+from treeforge_schemas.sums import mentions
 
 
 def held_out(x, y, rows, **options):
@@ -77,6 +78,65 @@ def test_outliers_heavy_tails_and_noise_cost_little():
     assert held_out(spoiled, y, 400)[1] > 0.95
     assert held_out(np.column_stack([x[:, :2], np.exp(4 * x[:, 2])]), y, 400)[1] > 0.95
     assert held_out(np.hstack([x, rng.normal(size=(1400, 20))]), y, 400)[1] > 0.93
+
+
+def test_only_a_column_with_far_tails_is_clamped():
+    x, y = diagonal(600)
+    x[[3, 50], 0] = 1e9, 1e5
+    model = treeforge.train(dataset(x, y))
+    terms = {term.feature: term.operand for split in model.splits if split.kind == "linear" for term in split.terms}
+    assert -4 < terms[0].low < -2 < 2 < terms[0].high < 4
+    assert not terms[1].is_clamped
+    assert treeforge.predict(model, np.array([[1e9, -2, 0, 0], [-1e9, 2.5, 0, 0]])).tolist() == [0, 1]
+
+
+def test_a_clamp_spares_a_tail_that_holds_a_class():
+    x = np.exp(1.5 * np.random.default_rng(0).normal(size=(1500, 2)))
+    data = dataset(x, x[:, 0] > np.sort(x[:, 0])[-9])
+    assert accuracy(treeforge.train(data), data) == 1
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_clean_threshold_makes_no_error(seed, classes):
+    x = 1.5 * np.random.default_rng(seed).normal(size=(60 + 80 * seed, 2)).round(2)
+    data = dataset(x, np.digitize(x[:, 0], [1, -0.7][: classes - 1]))
+    model = treeforge.train(data)
+    assert accuracy(model, data) == 1
+    assert [split.kind for split in model.splits] == ["threshold"] * (classes - 1)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_label_that_says_a_value_is_missing_gets_that_question(seed, classes):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(200, 2))
+    x[rng.random(200) < 0.25, 0] = np.nan
+    model = treeforge.train(dataset(x, np.where(np.isnan(x[:, 0]), 2, (x[:, 1] > 0.3) * (classes - 2))))
+    assert {split.kind for split in model.splits if mentions(split)[0].feature == 0} == {"missing"}
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(80, 2, 2), (300, 5, 3), (200, 30, 2), (3000, 6, 4)])
+@pytest.mark.parametrize("options", [{}, {"max_terms": 1}, {"class_weight": "balanced"}], ids=str)
+def test_noise_gets_one_leaf(rows, columns, classes, options):
+    rng = np.random.default_rng(0)
+    data = dataset(rng.normal(size=(rows, columns)), rng.integers(classes, size=rows))
+    assert treeforge.train(data, **options).n_leaves == 1
+
+
+def test_many_weak_columns_are_not_noise():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2300, 30))
+    assert held_out(x, x.sum(1) + 3 * rng.normal(size=2300) > 0, 300)[1] > 0.7
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_interval_around_a_handful_of_rows_must_be_asked_for(classes):
+    x = np.arange(3000)[:, None]
+    y = np.minimum(x[:, 0] // 1000, classes - 1)
+    y[500:514] = 1
+    assert treeforge.train(dataset(x, y)).n_leaves == classes
+    assert treeforge.train(dataset(x, y), min_samples_leaf=5).n_leaves == classes + 2
 
 
 @pytest.mark.parametrize(("columns", "cells"), [(2, 2), (3, 2), (2, 3), (2, 4)])

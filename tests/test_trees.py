@@ -170,6 +170,14 @@ def test_rounding_keeps_clamps_and_tests_for_missing(terms, threshold, kind):
         assert {term.operand for term in root.split.terms} == {term.operand for term in terms}
 
 
+def test_a_threshold_under_every_value_asks_whether_one_is_missing():
+    root = Node(prepare(dataset([[1], [2], [np.nan]], [0, 0, 1])), Classes())
+    root.divide(cut(0, -5))
+    round_splits(root)
+    assert root.split == Missing(feature=0)
+    assert [child.totals.tolist() for child in root.children] == [[0, 1], [2, 0]]
+
+
 class SquaredError(Objective):
     """Reads each label as a position in `targets`. Its statistics are the weight, and the target's first two powers."""
 

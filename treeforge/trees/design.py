@@ -1,5 +1,7 @@
 """The standardised matrix in which linear splits are searched, and the way back to users' units."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +22,27 @@ class Axis(NamedTuple):
     scale: float
 
 
-class Design:
-    """One column for each usable numeric feature and frequent level, then a column of ones."""
+class Clamp(NamedTuple):
+    low: float
+    high: float
 
-    def __init__(self, sample: Sample) -> None:
-        self.sample = sample
+
+class Design:
+    """One column for each usable numeric feature and frequent level, then a column of ones.
+
+    The features in `clamps` are clamped in the matrix, and so in the terms of its splits.
+    """
+
+    def __init__(self, sample: Sample, clamps: Mapping[int, Clamp] | None = None) -> None:
+        self.sample, self.clamps = sample, clamps or {}
         self.axes = [self._axis(term) for i in sample.usable for term in self._terms(i)]
         self.width = len(self.axes) + 1
 
     def _terms(self, index: int) -> list[Term]:
         sample = self.sample
         if not isinstance(feature := sample.features[index], CategoricalFeature):
-            return [Term(feature=index, weight=1)]
+            low, high = self.clamps.get(index, (None, None))
+            return [Term(feature=index, weight=1, low=low, high=high)]
         known = ~np.isnan(sample.columns[index])
         sizes = np.bincount(sample.columns[index][known].astype(np.intp), sample.multiplicity[known])
         codes = np.argsort(-sizes, kind="stable")[:MOST_INDICATORS]
@@ -54,6 +65,13 @@ class Design:
             column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
         return result.T
 
+    def clamped(self) -> Sample:
+        """The sample within the clamps."""
+        columns = self.sample.columns.copy()
+        for index, (low, high) in self.clamps.items():
+            columns[index] = columns[index].clip(low, high)
+        return replace(self.sample, columns=columns)
+
     def split(self, plane: Floats) -> Linear | bool:
         """`matrix @ plane > 0` in users' units; its constant answer when that reads no column."""
         weights = plane[:-1] / np.array([axis.scale for axis in self.axes])
@@ -66,7 +84,7 @@ class Design:
         return Linear(terms=terms, threshold=to_float32(np.clip(threshold, -3.4e38, 3.4e38)))
 
     def plane(self, split: Threshold | Category) -> Floats:
-        """The hyperplane nearest a split on one column. It differs only for missing values and rare levels."""
+        """The hyperplane nearest a split on one column. It differs only for missing, rare and clamped values."""
         plane = np.zeros(self.width)
         plane[-1] = -split.threshold if isinstance(split, Threshold) else -0.5
         for k, (term, centre, scale) in enumerate(self.axes):

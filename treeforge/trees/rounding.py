@@ -53,6 +53,8 @@ def round_split(node: Node, tolerance: float = 0.0) -> None:
         yes = now
     if isinstance(node.split, Threshold):
         node.split = _threshold(node, node.split, yes)
+        if isinstance(node.split, Missing) and (node.answers(node.split) != yes).all():  # it asked for a value
+            node.children.reverse()
 
 
 def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold | Missing:
@@ -62,7 +64,7 @@ def _threshold(node: Node, split: Threshold, yes: Mask) -> Threshold | Missing:
     if (known & yes).any() and (known & ~yes).any():
         threshold = between(float(x[known & ~yes].max()), float(x[known & yes].min()))
         split = split.model_copy(update={"threshold": threshold})
-    elif not (known & yes).any():  # it asks only whether the value is missing, so no larger number should say yes
+    else:  # it asks only whether the value is missing, so no number beyond those seen should change sides
         return Missing(feature=split.feature)
     if known.all():  # nothing was learned about missing values, so they follow their imputed value
         split = split.model_copy(update={"missing": "yes" if feature.fill > split.threshold else "no"})

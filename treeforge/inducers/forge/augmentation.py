@@ -35,6 +35,7 @@ def augment(design: Design, size: int, rng: np.random.Generator) -> Augmented:
     if len(sample) > SMALL:
         most = max(AUGMENTED_SIZE, min(MOST_ROWS, MOST_CELLS // design.width))
         return Augmented(sample=sample.thinned(most), relevance=np.ones(len(sample.features)))
+    sample = design.clamped()  # the teacher draws its cuts between the extremes, and new rows would inherit them
     teacher = Forest(sample, rng)
     relevance = (teacher.importances + TINY) / (teacher.importances.max() + TINY)
     parents = np.arange(size - len(sample)) % len(sample)

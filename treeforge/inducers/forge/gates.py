@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from treeforge.data.sample import Sample
-from treeforge.inducers.forge import thresholds
+from treeforge.inducers.forge import corrections, thresholds
 from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
+from treeforge.inducers.forge.clamps import clamps_for
 from treeforge.inducers.forge.options import ForgeOptions
 from treeforge.inducers.forge.penalties import FLOOR
 from treeforge.inducers.forge.problem import Problem
@@ -31,28 +32,38 @@ LUCK = 0.7  # or this many times the root of the errors there, which is what a s
 
 
 def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    root, design = Node(sample, Classes()), Design(sample)
+    root, design = Node(sample, Classes()), Design(sample, clamps_for(sample))
     check_memory(BYTES_A_CELL * AUGMENTED_SIZE * design.width, "Leave out some columns of categories.")
     if options.max_terms == 1:
         data = augment(design, 2 * AUGMENTED_SIZE, rng)  # rows are cheap as bits, and a staircase needs more of them
         max_leaves = options.affordable(options.leaf_cap(sample.n_classes))
-        found = thresholds.search(data.sample, max_leaves, options.max_depth, rng, monitor)
-        return Draft(root=root.graft(found))
+        root.graft(thresholds.search(data.sample, max_leaves, options.max_depth, rng, monitor))
+    else:
+        _fit_gates(root, design, options, rng, monitor)
+    corrections.place_thresholds(root, monitor.spent)
+    corrections.prefer_exact_rule(root, monitor.spent)
+    if options.min_samples_leaf is None:
+        corrections.remove_slivers(root)
+    limit_terms(root, options.max_total_terms)
+    if not monitor.spent() and corrections.is_noise(root):
+        root.collapse()
+    return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
 
+
+def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> None:
+    """Build the best restart's hard tree under `root`."""
     data = augment(design, AUGMENTED_SIZE, rng)
     winner = _best_restart(lambda: Problem(design, data, root.objective, options), options.restarts, rng, monitor)
     if winner is None:
-        return Draft(root=root)
+        return
     restart, fitted = winner
     monitor.history += restart.history
     if math.isinf(fitted.cost):
         _prune_hard(restart.polish(fitted, sharpen=False).harden(root, restart.problem.split), restart.problem)
-    elif len(sample) <= SMALL:
+    elif len(root.sample) <= SMALL:
         restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
     else:
         root.graft(_with_exceptions(restart, fitted, monitor))
-    limit_terms(root, options.max_total_terms)
-    return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
 
 
 def _best_restart(
