@@ -135,7 +135,7 @@ def test_an_interval_around_a_handful_of_rows_must_be_asked_for(classes):
     x = np.arange(3000)[:, None]
     y = np.minimum(x[:, 0] // 1000, classes - 1)
     y[500:514] = 1
-    assert treeforge.train(dataset(x, y)).n_leaves == classes
+    assert not treeforge.predict(treeforge.train(dataset(x, y)), x[500:514]).any()
     assert treeforge.train(dataset(x, y), min_samples_leaf=5).n_leaves == classes + 2
 
 

@@ -179,7 +179,7 @@ def test_degenerate_data(fit, column, labels, leaves, predicted):
     """Each row counts ten times, which is evidence enough for any method's pruning."""
     x = np.array(column, np.float32)[:, None]
     model = fit(replace(dataset(x, labels), counts=np.full(len(x), 10.0)))
-    assert model.n_leaves == leaves
+    assert model.n_terms == leaves - 1  # a term in a table may stand for the split
     assert treeforge.predict(model, x).tolist() == predicted
 
 
@@ -196,7 +196,9 @@ def test_a_spent_time_limit_still_gives_a_tree(fit):
 def test_a_split_on_missingness_says_so_and_ignores_size(method):
     x = np.random.default_rng(0).uniform(size=(200, 1))
     x[::3] = np.nan
-    model = treeforge.train(dataset(x, np.isnan(x[:, 0])), method, **QUICK.get(method, {}))
+    model = treeforge.train(
+        dataset(x, np.isnan(x[:, 0])), method, **QUICK.get(method, {}) | ({"plain": True} if method == "forge" else {})
+    )
     assert treeforge.predict(model, np.array([[np.nan], [50], [-50]])).tolist() == [True, False, False]
     assert "if x0 is missing\nthen True" in treeforge.export(model, "rules")
     assert "if x0 is present\nthen False" in treeforge.export(model, "rules")

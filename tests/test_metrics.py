@@ -164,3 +164,15 @@ def test_a_frontier_runs_over_terms(cli):
     assert treeforge.load("model.json").n_terms == 1
     assert all(words in Path("f.svg").read_text() for words in ("mean terms", "cross-validated AUC"))
     assert "--leaves or --terms" in cli(*arguments, "--terms", 2, "--leaves", 2, status=2).stderr
+
+
+def test_costs_are_reported_beside_the_cheapest_constant_decision(cli):
+    """Calling every penguin female costs 1 for each of the 168 males."""
+    arguments = "--target", "sex", "--method", "gp", "--generations", 20, "--cv", 3, "--jobs", 1
+    assert "cost a row" in cli("train", PENGUINS, *arguments, "--cost", "female:male=5").stdout
+    recorded = treeforge.load("model.json").training.cross_validation
+    assert recorded["baseline_cost"] == pytest.approx(168 / 333, abs=1e-6)
+    report = json.loads(cli("evaluate", "model.json", PENGUINS, "--cost", "female:male=5", "--json").stdout)
+    (_, missed), (false_alarms, _) = report["confusion"]
+    assert (report["cost"], report["baseline_cost"]) == pytest.approx(((5 * missed + false_alarms) / 333, 168 / 333))
+    assert "cost" not in cli("evaluate", "model.json", PENGUINS).stdout

@@ -169,9 +169,7 @@ def test_a_scorecard_worked_by_hand(cli):
     rows = list(csv.DictReader(cli("predict", "risk.json", "rows.csv", "--proba", "--explain").stdout.splitlines()))
     assert [row["prediction"] for row in rows] == ["yes", "no", "no"]
     assert float(rows[0]["probability_yes"]) == pytest.approx(1 / (1 + np.exp(-2.5)))
-    assert rows[0]["explanation"].startswith(
-        "start adds -1, a = 9 in clamp(a, 1, 3) adds 1.5, b = missing in [b is missing] adds 2; "
-    )
+    assert rows[0]["explanation"].startswith("start adds -1, a = 9 adds 1.5, b = missing adds 2; ")
     assert rows[0]["explanation"].endswith("sum 2.5 > 0 (margin +2.5), so yes")
     assert "no classes" in cli("predict", "number.json", "rows.csv", "--proba", status=2).stderr
     assert "Scores moved by" in cli("quantize", "number.json", "--data", "rows.csv").stdout

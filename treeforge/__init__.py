@@ -62,12 +62,13 @@ if TYPE_CHECKING:
     from treeforge.evaluation.sizes import frontier
     from treeforge.inducers.monitor import Monitor
     from treeforge.quantization import integers
-    from treeforge.runtime import explanation, prediction
+    from treeforge.runtime import explanation, prediction, reasons
     from treeforge.tables import read_dataset
     from treeforge.training import train
     from treeforge.verification import verdict
 
     apply = _taking_estimators(prediction.apply)
+    contributions = _taking_estimators(reasons.contributions)
     explain = _taking_estimators(explanation.explain)
     export = _taking_estimators(treeforge_exporters.export)
     page = _taking_estimators(evidence.page)
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
 
 _MODEL_FUNCTIONS = {
     "apply": "treeforge.runtime.prediction",
+    "contributions": "treeforge.runtime.reasons",
     "explain": "treeforge.runtime.explanation",
     "export": "treeforge_exporters",
     "page": "treeforge.evaluation.evidence",
@@ -118,6 +120,7 @@ __all__ = [
     "apply",
     "compare",
     "compare_scores",
+    "contributions",
     "explain",
     "export",
     "from_sklearn",

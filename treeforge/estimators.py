@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,6 +21,7 @@ from treeforge.inducers import INDUCERS
 from treeforge.inducers.monitor import Monitor
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.runtime.prediction import inputs_of
+from treeforge.runtime.reasons import log_odds
 from treeforge.tables import frames
 from treeforge.tables.selection import Roles
 from treeforge.tables.table import Format
@@ -37,6 +39,10 @@ SHARED = {
     "missing": None,
     "not_missing": None,
 }
+
+
+def _documented_pair(pair: Any, documented: dict[Any, Any]) -> Any:
+    return tuple(documented.get(label, label) for label in pair) if isinstance(pair, tuple) else pair
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,9 +99,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = classes
         state = options.pop("random_state")
         seed = int(state) if isinstance(state, Integral) else int(check_random_state(state).randint(2**31))
+        documented = dict(zip(self.classes_.tolist(), data.classes, strict=True))
         if isinstance(weights := options["class_weight"], dict):
-            documented = dict(zip(self.classes_.tolist(), data.classes, strict=True))
             options["class_weight"] = {documented.get(label, label): weight for label, weight in weights.items()}
+        if isinstance(costs := options["costs"], dict):
+            options["costs"] = {_documented_pair(pair, documented): cost for pair, cost in costs.items()}
+        if isinstance(signs := options.get("monotonic_cst"), np.ndarray):
+            options["monotonic_cst"] = signs.tolist()
         self.model_ = train(data, self.method, seed=seed, monitor=monitor, **options)
         self.history_ = monitor.history
         return self
@@ -118,6 +128,12 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         probabilities = self._evaluate(X).probabilities.astype(float)
         probabilities /= probabilities @ np.ones((len(self.classes_), 1))
         return probabilities
+
+    @available_if(lambda self: len(getattr(self, "classes_", ())) == 2)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second of two classes. Costs and class weights move the cut away from 0."""
+        found = self._evaluate(X)
+        return found.scores if found.model.scored else log_odds(found.probabilities[:, 1])
 
     def decision_path(self, X: Any) -> Any:
         """A sparse matrix [rows, nodes] with ones at the nodes that each row passes."""
@@ -157,7 +173,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class ForgeClassifier(TreeClassifier, method="forge"):
-    """A small oblique tree whose splits are fitted together. It needs no tuning."""
+    """A small tree whose splits are fitted together. For two classes it holds points. It needs no tuning."""
 
 
 class OC1DEClassifier(TreeClassifier, method="oc1-de"):

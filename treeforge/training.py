@@ -1,5 +1,6 @@
 """From a data set to a model. The command line and the estimators both come through here."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -8,19 +9,22 @@ from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
 from treeforge.data.dataset import Dataset
-from treeforge.data.sample import ClassWeight, prepare
+from treeforge.data.sample import ClassWeight, Sample, prepare
 from treeforge.files import PathLike
 from treeforge.inducers import DEFAULT, INDUCERS
 from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import Options
 from treeforge.objectives.classes import Classes
+from treeforge.objectives.costs import cost_matrix, regrets
 from treeforge.tables import as_dataset
 from treeforge.trees.draft import Draft, Node
-from treeforge.trees.finishing import document_nodes, finish
+from treeforge.trees.finishing import document
 from treeforge.trees.privacy import minimised
 from treeforge.version import __version__
 from treeforge_schemas import Feature, Model, Reading, Training, TreeforgeError, quoted
 from treeforge_schemas.features import PLAIN
+
+FLAGS = {"costs": "--cost", "monotonic_cst": "--increasing, --decreasing"}  # where they are not the name with hyphens
 
 _libraries = cache(ThreadpoolController)
 
@@ -34,7 +38,7 @@ def options_for(method: str, given: dict[str, Any]) -> Options:
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])
-        option = f"{name} (--{name.replace('_', '-')})"
+        option = f"{name} ({FLAGS.get(name) or '--' + name.replace('_', '-')})"
         if first["type"] == "extra_forbidden":
             raise TreeforgeError(f"The method {method} has no option {option}.") from None
         raise TreeforgeError(f"The option {option} cannot be {first['input']!r}. {first['msg']}.") from None
@@ -45,6 +49,23 @@ def _with_reading(feature: Feature, reading: Reading) -> Feature:
     levels = set(getattr(feature, "levels", ()))
     aliases = {alias: level for alias, level in reading.aliases.items() if level in levels}
     return feature.model_copy(update={"reading": reading.model_copy(update={"aliases": aliases})})
+
+
+def _draft(sample: Sample, method: str, settings: Options, seed: int, monitor: Monitor) -> Draft:
+    settings.check(sample)
+    root = Node(sample, Classes())
+    can_split = not root.pure and sample.usable and settings.max_leaves != 1
+    if can_split or (settings.fits_risk(sample.n_classes) and np.ptp(sample.labels)):
+        return INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
+    return Draft(root=root)
+
+
+def _recorded(value: Any) -> Any:
+    """An option as a model records it: a mapping or a list becomes text."""
+    if isinstance(value, Mapping):
+        keys = (":".join(map(str, key)) if isinstance(key, tuple) else key for key in value)
+        return ", ".join(f"{key}={entry}" for key, entry in zip(keys, value.values(), strict=True))
+    return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def train(
@@ -64,20 +85,13 @@ def train(
     monitor.start(settings.time_limit)
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
-        sample = prepare(data, class_weight, settings.min_samples_leaf or 0)
-        root = Node(sample, Classes())
-        if root.pure or not sample.usable or settings.max_leaves == 1:
-            draft = Draft(root=root)
-        else:
-            draft = INDUCERS[method].induce(sample, settings, np.random.default_rng(seed), monitor)
-        nodes = document_nodes(finish(draft))
-    recorded = settings.model_dump(exclude_none=True)
-    if class_weight:
-        pairs = [class_weight] if isinstance(class_weight, str) else [f"{k}={v}" for k, v in class_weight.items()]
-        recorded["class_weight"] = ", ".join(pairs)
+        costs = regrets(cost_matrix(data.classes, settings.costs)) if settings.costs else None
+        sample = prepare(data, class_weight, settings.min_samples_leaf or 0, costs)
+        nodes, output = document(_draft(sample, method, settings, seed, monitor))
+    given = settings.model_dump(exclude_none=True) | ({"class_weight": class_weight} if class_weight else {})
     training = Training(
         method=method,
-        options=recorded,
+        options={name: _recorded(value) for name, value in given.items()},
         seed=seed,
         rows=len(data.labels) if data.counts is None else int(data.counts.sum()),
         data_hash=sample.digest,
@@ -85,4 +99,4 @@ def train(
     )
     features = [_with_reading(one, data.readings.get(one.name, PLAIN)) for one in sample.features]
     file = {"target_reading": data.target_reading, "headerless_columns": data.headerless_columns}
-    return minimised(Model.of(data.target, data.classes, features, nodes, training, None, **file), sample)
+    return minimised(Model.of(data.target, data.classes, features, nodes, training, output, **file), sample)

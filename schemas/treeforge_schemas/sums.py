@@ -41,7 +41,7 @@ class Operand(NamedTuple):
 
 class Term(Part):
     """`weight` times one of: a number, clamped to `low` and `high` where they are given; the indicator `x in levels`;
-    or the indicator that x is `missing`."""
+    or the indicator that x is `missing`. In a table, `mean` is that operand's mean over the node's training rows."""
 
     feature: Index
     weight: Float32
@@ -49,6 +49,7 @@ class Term(Part):
     high: Float32 | None = None
     levels: Annotated[Levels, Field(min_length=1)] | None = None
     missing: bool = omitted(False)
+    mean: Float32 | None = None
 
     @property
     def operand(self) -> Operand:

@@ -6,11 +6,13 @@ import numpy as np
 import typer
 
 from treeforge.cli.groups import FORMAT, ROLES, DataPath, Given, Target, with_groups
+from treeforge.cli.methods import parse_costs
 from treeforge.cli.output import ModelPath, aligned, check_output
 from treeforge.cli.rows import labelled
 from treeforge.evaluation import layout, plots
 from treeforge.evaluation.figures import Answers
 from treeforge.files import load
+from treeforge.objectives.costs import cost_matrix
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.tables.selection import read_weights
 from treeforge_schemas import Model, TreeforgeError, counted, quoted
@@ -78,6 +80,10 @@ def command(
     *,
     target: Target = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    cost: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ACTUAL:PREDICTED=N", help="Also give the mean cost. Other errors cost 1. Repeatable."),
+    ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw ROC and calibration curves, as .png, .svg or .pdf.")] = None,
     weighing: Given,
     form: Given,
@@ -85,11 +91,12 @@ def command(
     """Score a model on labelled rows."""
     from treeforge.evaluation import metrics
 
+    costs = parse_costs(cost or [])
     check_output(plot, model, data)
     if plot:
         plots.check(plot)
     outcomes, classes = outcomes_on(load(model), data, target, weighing, form)
-    report = metrics.report(outcomes, classes)
+    report = metrics.report(outcomes, classes, cost_matrix(classes, costs) if costs else None)
     print(json.dumps(report, ensure_ascii=False) if as_json else describe(report))
     if plot:
         plots.curves(outcomes, classes, plot)

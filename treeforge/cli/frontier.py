@@ -6,7 +6,7 @@ import typer
 
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
-from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
+from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights, parse_options
 from treeforge.cli.output import aligned, check_output, notify
 from treeforge.evaluation import layout, plots
 from treeforge.evaluation.sizes import frontier
@@ -52,7 +52,7 @@ def command(
     form: Given,
 ) -> None:
     """Show cross-validated figures against the size of the tree."""
-    options_for(method, options)
+    options_for(method, options := parse_options(options))
     if leaves is not None and terms is not None:
         raise TreeforgeError("Give --leaves or --terms. Hold the other with --max-leaves or --max-total-terms.")
     leaf_caps, term_caps = parse_caps("--leaves", leaves), parse_caps("--terms", terms)

@@ -11,10 +11,13 @@ from treeforge.cli.rows import batches
 from treeforge.files import load
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge.runtime.explanation import explain_inputs
+from treeforge.runtime.reasons import reasons
 from treeforge.tables import writing
 from treeforge.tables.cells import as_text
 from treeforge.tables.table import Column
 from treeforge_schemas.float32 import decimal
+
+MOST_REASONS = 100  # each is a column of the output
 
 
 def answers(found: Evaluation, proba: bool) -> list[Column]:
@@ -40,6 +43,12 @@ def command(
     output: Output = None,
     proba: Annotated[bool, typer.Option("--proba", help="Add the probability of each class.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Add each row's path, with its values.")] = False,
+    n_reasons: Annotated[
+        int,
+        typer.Option(
+            "--reasons", min=0, max=MOST_REASONS, metavar="N", help="Add the N strongest reasons for each answer."
+        ),
+    ] = 0,
     id_column: Annotated[str | None, typer.Option("--id", metavar="COL", help="Copy this column over.")] = None,
     form: Given,
 ) -> None:
@@ -47,12 +56,13 @@ def command(
     check_output(output, model, data)
     tree, carried = load(model), [] if id_column is None else [id_column]
     header = ["prediction", *(f"probability_{label}" for label in tree.classes if proba), *carried]
-    header += ["explanation"] * explain
+    header += [f"reason_{rank + 1}" for rank in range(n_reasons)] + ["explanation"] * explain
     with opened(output) as stream:
         for number, (table, inputs) in enumerate(batches(tree, data, form)):
             ids = [writing.cells(pc.utf8_trim_whitespace(as_text(table.columns[table.find(name)]))) for name in carried]
-            reasons = [writing.cells(explain_inputs(tree, inputs))] if explain else []
+            texts = reasons(tree, inputs, n_reasons) if n_reasons else []
+            texts += [explain_inputs(tree, inputs)] if explain else []
             predictions = answers(evaluate(tree, inputs), proba)
             if number == 0:
                 stream.write(f"{writing.line(header)}\n".encode())
-            stream.write(writing.lines([*predictions, *ids, *reasons]))
+            stream.write(writing.lines([*predictions, *ids, *map(writing.cells, texts)]))

@@ -7,7 +7,7 @@ import typer
 
 from treeforge.cli import running
 from treeforge.cli.groups import FORMAT, PLAN, ROLES, DataPath, Given, Seed, with_groups
-from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights
+from treeforge.cli.methods import METHOD_OPTIONS, ClassWeights, Method, parse_class_weights, parse_options
 from treeforge.cli.output import aligned, check_output, notify
 from treeforge.data.dataset import Dataset
 from treeforge.data.sample import ClassWeight
@@ -67,7 +67,7 @@ def command(
     form: Given,
 ) -> None:
     """Train a tree on a table, save it and print its rules."""
-    options_for(method, options)
+    options_for(method, options := parse_options(options))
     weights, monitor = parse_class_weights(class_weight), Monitor()
     if (about_folds := [*plan, *sorted({"groups", "time"} & set(roles))]) and "folds" not in plan:
         raise TreeforgeError(f"--{about_folds[0]} is for cross-validation. Add --cv K.")

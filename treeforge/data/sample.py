@@ -33,6 +33,7 @@ class Sample:
     multiplicity: Floats  # how many rows each one stands for
     weights: Floats  # the same, times the weight of its class
     min_leaf_rows: float = 0  # the least multiplicity that a split may leave on either side
+    costs: Floats | None = None  # [actual, predicted], with the class weights in them; None where all errors cost alike
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,8 +72,13 @@ def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
     return rows, (sizes / np.maximum(kept, 1))[labels[rows]]
 
 
-def prepare(data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: int = 0) -> Sample:
-    """Describe the features, merge identical rows and apply weights."""
+def prepare(
+    data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: int = 0, costs: Floats | None = None
+) -> Sample:
+    """Describe the features, merge identical rows and apply weights.
+
+    `costs` are those of each error, [actual, predicted]. A class weighs as much as its errors cost.
+    """
     if not data.row_weights.any():
         raise TreeforgeError("Every row weight is zero; at least one must be positive.")
     if not data.row_weights.all():
@@ -84,9 +90,13 @@ def prepare(data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: int 
         _describe(name, levels, column, multiplicity)
         for name, levels, column in zip(data.names, data.levels, columns, strict=True)
     ]
-    weights = multiplicity * class_weights(data, class_weight)[labels]
+    by_class = class_weights(data, class_weight)
+    if class_weight or costs is not None:
+        costs = by_class[:, None] * (1 - np.eye(len(by_class)) if costs is None else costs)
+        by_class = costs.max(axis=1) if costs.any() else by_class
+    weights = multiplicity * (by_class[labels] if by_class[labels].any() else 1)
     weights *= multiplicity.sum() / weights.sum()
-    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights, min_leaf_rows)
+    return Sample(features, usable, columns, labels, len(data.classes), multiplicity, weights, min_leaf_rows, costs)
 
 
 def _usable(columns: Floats) -> list[int]:

@@ -10,6 +10,7 @@ from treeforge.data.sample import ClassWeight
 from treeforge.evaluation.figures import Answers
 from treeforge.evaluation.scoring import Fitted
 from treeforge.inducers import INDUCERS
+from treeforge.objectives.costs import cost_matrix
 from treeforge.runtime.evaluator import evaluate
 from treeforge.training import options_for, train
 from treeforge_schemas import TreeforgeError, quoted
@@ -32,7 +33,8 @@ class Contender:
         def answer(test: Dataset) -> Answers:
             return Answers.of(evaluate(model, test.inputs_for(model)))
 
-        return Fitted(answer, prior=data.class_totals, leaves=model.n_leaves, terms=model.n_terms)
+        costs = cost_matrix(data.classes, self.options["costs"]) if self.options.get("costs") else None
+        return Fitted(answer, prior=data.class_totals, leaves=model.n_leaves, terms=model.n_terms, costs=costs)
 
 
 def parse(methods: str | Sequence[str]) -> list[Contender]:

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Dataset
 from treeforge.evaluation.figures import FIGURES_AND_BASELINES, Answers, Scores
+
+UNSEEN_SHARE = 0.01  # that the baseline gives a class without training rows, so that it is no straw man
 
 
 class Fitted(NamedTuple):
@@ -24,5 +28,6 @@ def score(fitted: Fitted, test: Dataset, seconds: float, whole: Dataset | None =
     if len(test.labels):
         outcomes = metrics.Outcomes(test.labels, test.row_weights, fitted.answer(test), len(test.classes))
         event = metrics.rarer(whole.class_totals if whole else fitted.prior)
-        figures = metrics.figures(outcomes, fitted.prior, event, fitted.costs)
+        prior = np.where(fitted.prior > 0, fitted.prior, UNSEEN_SHARE * fitted.prior.sum())
+        figures = metrics.figures(outcomes, prior, event, fitted.costs)
     return figures | {"leaves": fitted.leaves, "terms": fitted.terms, "seconds": seconds}

@@ -1,7 +1,10 @@
 """Options that every method takes. A method's options model gives both fronts their defaults, bounds and help."""
 
+from typing import Any
+
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
+from treeforge.data.sample import Sample
 from treeforge_schemas import TreeforgeError, limits
 
 
@@ -19,6 +22,16 @@ class Options(BaseModel):
         description="The fewest training rows that a leaf may have.",
     )
     time_limit: float | None = Field(None, gt=0, description="Seconds after which the best tree so far is finished.")
+    costs: dict[tuple[Any, Any] | str, float] | None = Field(
+        None, description="What each (actual, predicted) pair of classes costs. Other errors cost 1."
+    )
+
+    def check(self, sample: Sample) -> None:
+        """Refuse options that do not suit these rows."""
+
+    def fits_risk(self, n_classes: int) -> bool:
+        """Whether the method fits log odds, which even a single leaf can hold."""
+        return False
 
     def affordable(self, leaves: int) -> int:
         """So many leaves, or as many as the cap on terms allows, since every split has at least one."""

@@ -10,6 +10,7 @@ import numpy as np
 from treeforge.data.arrays import Floats, Mask
 from treeforge.runtime.contract import code
 from treeforge_schemas import Feature, NumericFeature, Operand, Term, int16
+from treeforge_schemas.float32 import to_float32
 
 
 def _over_codes(term: Term, feature: Feature) -> tuple[Term, float, float]:
@@ -31,6 +32,13 @@ def _over_codes(term: Term, feature: Feature) -> tuple[Term, float, float]:
     return term.model_copy(update={"low": low, "high": high}), slope, term.weight * term.operand.low - slope * low
 
 
+def _with_mean(term: Term, coded: Term, slope: float, intercept: float) -> Term:
+    if term.mean is None or term.operand.is_indicator:
+        return coded
+    mean = coded.operand.clamp((term.weight * term.mean - intercept) / slope)
+    return coded.model_copy(update={"mean": to_float32(round(mean, 1))})
+
+
 @dataclass(frozen=True)
 class CodedSum:
     """`intercept + slopes @ operands`, where the operands are those of `terms`, in codes."""
@@ -44,7 +52,7 @@ class CodedSum:
     def of(cls, terms: Sequence[Term], features: Sequence[Feature]) -> Self:
         """`features` are the coded ones."""
         parts = [_over_codes(term, features[term.feature]) for term in terms]
-        coded = [term for term, _, _ in parts]
+        coded = [_with_mean(old, *part) for old, part in zip(terms, parts, strict=True)]
         fills = [0.0 if term.operand.is_indicator else getattr(features[term.feature], "fill", 0.0) for term in coded]
         return cls(
             terms=coded,

@@ -1,4 +1,4 @@
-"""Why a row got its answer: its path, with its values and, in each sum, every term's contribution and the margin."""
+"""Why a row got its answer: its path, with its values and, in each sum, every column's points and the margin."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints
-from treeforge.runtime.contract import goes_yes, operand, total, values
+from treeforge.runtime.contract import goes_yes, total, values
 from treeforge.runtime.evaluator import Evaluation, evaluate, visits
 from treeforge.runtime.prediction import inputs_of
 from treeforge_exporters import wording
-from treeforge_schemas import Category, Feature, Linear, Missing, Model, Operand, Term, Threshold
+from treeforge_schemas import Category, Feature, Linear, Missing, Model, Term, Threshold
 from treeforge_schemas.errors import visible
 
 Texts = Any  # an array of str objects, one for each row, which + joins row by row
@@ -51,7 +51,7 @@ def _spelled(numbers: Floats | Ints, spell: Callable[[Any], str]) -> Texts:
     return np.array([spell(value) for value in distinct], object)[positions]
 
 
-def _values(feature: Feature, x: Floats, imputed: bool = False) -> Texts:
+def named_values(feature: Feature, x: Floats, imputed: bool = False) -> Texts:
     def spell(value: Any) -> str:
         if feature.kind == "categorical":
             return visible(feature.levels[int(value)]) if value == value else "missing or unseen"
@@ -69,18 +69,18 @@ def _test(model: Model, split: Threshold | Category | Missing, columns: Floats, 
         answers += 2 * np.isnan(x)
     else:
         sides = [f" ({' '.join(wording.question(model, split, answer))})" for answer in (False, True)]
-    return _values(model.features[split.feature], x) + np.array(sides, object)[answers]
+    return named_values(model.features[split.feature], x) + np.array(sides, object)[answers]
 
 
 def _contributions(model: Model, terms: list[Term], columns: Floats, rows: Ints, form: str) -> Texts:
-    """`form` puts the comma before or after each."""
+    """What each column adds. `form` puts the comma before or after each."""
     text: Texts = ""
     before, after = form.split("{}")
-    for term in terms:
-        contributions = term.weight * operand(term, model.features, columns, rows) + 0  # which turns -0 into 0
-        text += before + _values(model.features[term.feature], columns[term.feature][rows], imputed=not term.missing)
-        as_term = "" if term.operand == Operand(term.feature) else f" in {wording.operand(model, term)}"
-        text += as_term + _spelled(contributions, " adds {:.6g}".format) + after
+    for index in dict.fromkeys(term.feature for term in terms):
+        own = [term for term in terms if term.feature == index]
+        added = total(own, model.features, columns, rows) + 0  # which turns -0 into 0
+        value = named_values(model.features[index], columns[index][rows], imputed=not all(t.missing for t in own))
+        text += before + value + _spelled(added, " adds {:.6g}".format) + after
     return text
 
 

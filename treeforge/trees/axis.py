@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeforge.data.arrays import Floats, Mask
+from treeforge.data.arrays import Floats, Ints, Mask
 from treeforge.data.sample import Sample
 from treeforge.objectives.objective import Objective
 from treeforge.trees.draft import Node
@@ -16,6 +16,8 @@ AxisSplit = Threshold | Category
 
 BLOCK_CELLS = 1 << 20  # running totals held at once
 LEVEL_ORDERS = 16  # tried for a category, which bounds the work when there are many classes
+STRAY_ROWS = 2  # a level with so few could identify them
+STRAY_SHARE = 0.02  # of a side's rows, that such levels may take to the other side so as to stay unnamed
 FULL = 1 - 1e-9  # of a leaf; the rest is a sum's rounding error
 
 
@@ -130,5 +132,14 @@ def _best_subset(node: Node, index: int, feature: CategoricalFeature, statistics
         # Missing and unseen values answer no, so that side is theirs or else the larger one.
         if chosen[-1] if levels[-1] == missing else weights[chosen].sum() > weights.sum() / 2:
             chosen = ~chosen
+        chosen = _without_strays(node, chosen, positions)
         split = Category(feature=index, levels=[feature.levels[code] for code in levels[chosen]], missing="no")
         yield ScoredSplit(score=float(cuts.score[k]), split=split)
+
+
+def _without_strays(node: Node, chosen: Mask, positions: Ints) -> Mask:
+    """The levels to name. `positions` gives each row's level."""
+    sizes = np.bincount(positions, node.sample.multiplicity[node.rows])
+    kept: Mask = chosen & (np.bincount(positions) > STRAY_ROWS)
+    spared = sizes @ kept >= (1 - STRAY_SHARE) * (sizes @ chosen) and node.sample.fills_leaf(sizes @ kept)
+    return kept if spared else chosen

@@ -10,7 +10,7 @@ from treeforge.data.arrays import Ints, Mask
 from treeforge.data.sample import Sample
 from treeforge.objectives.objective import Objective
 from treeforge.runtime.contract import goes_yes, total
-from treeforge_schemas import Linear, Split, Threshold
+from treeforge_schemas import Linear, Points, Split, Threshold
 from treeforge_schemas.float32 import to_float32
 
 Place = TypeVar("Place")
@@ -144,3 +144,5 @@ class Draft(NamedTuple):
 
     root: Node  # on all the rows of the sample
     rounding_tolerance: float = 0.0  # the share of a node's rows that rounding may send the other way
+    tables: dict[Node, Points] | None = None  # of a tree that holds points, which add up to the log odds
+    risks: dict[Node, float] | None = None  # or each leaf's probability of the second class, in place of its rows' own

@@ -2,17 +2,24 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from treeforge.data.arrays import Floats, tally
+from treeforge.objectives.costs import cheapest, cut_of
 from treeforge.trees.draft import Draft, Node
+from treeforge.trees.points import round_table
 from treeforge.trees.rounding import round_splits
-from treeforge_schemas import Branch, Leaf
+from treeforge_schemas import Branch, Leaf, Output
 
 
 def finish(draft: Draft) -> Node:
-    """Remove the splits that decide nothing, and round the others."""
-    merge_agreeing(draft.root)
+    """Round the splits. In a tree of labels, remove those that decide nothing; in one of risks they still rank."""
+    of_labels = draft.tables is None and draft.risks is None
+    if of_labels:
+        merge_agreeing(draft.root)
     round_splits(draft.root, draft.rounding_tolerance)
-    merge_agreeing(draft.root)  # rounding may have moved rows
+    if of_labels:
+        merge_agreeing(draft.root)  # rounding may have moved rows
     return draft.root
 
 
@@ -25,30 +32,44 @@ def leaf_values(root: Node, totals: Callable[[Node], Floats] = lambda node: node
     return values
 
 
+def _counts(node: Node) -> Floats:
+    """Of each class, whatever its weight."""
+    sample = node.sample
+    return tally(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes)
+
+
+def _decision(node: Node, probabilities: Floats) -> int:
+    costs = node.sample.costs
+    return int(node.objective.decision(probabilities)) if costs is None else cheapest(probabilities, costs)
+
+
 def merge_agreeing(root: Node) -> None:
     """Collapse each split whose two leaves give the same answer."""
-    answers = {node: root.objective.decision(value) for node, value in leaf_values(root).items()}
+    values = leaf_values(root) if root.sample.costs is None else leaf_values(root, _counts)
+    answers = {node: _decision(node, value) for node, value in values.items()}
     for node in root.upward():
         above_leaves = not any(child.children for child in node.children)
         if above_leaves and len({answers[child] for child in node.children}) == 1:
             node.collapse()
 
 
-def document_nodes(root: Node) -> list[Branch | Leaf]:
-    """A finished tree of classes as a model stores it. Class weights decide its labels, and nothing else."""
-    sample, decisive = root.sample, leaf_values(root)
+def document(draft: Draft) -> tuple[list[Branch | Leaf], Output]:
+    """The finished tree as a model stores it. Costs and class weights decide its labels, and nothing else."""
+    root = finish(draft)
     position = {node: i for i, node in enumerate(root.walk())}
-    counts = {
-        node: tally(sample.labels[node.rows], sample.multiplicity[node.rows], sample.n_classes) for node in position
-    }
-    probabilities = leaf_values(root, counts.__getitem__)
+    tables = {node: round_table(node, table) for node, table in (draft.tables or {}).items()}
+    probabilities = leaf_values(root, _counts) | {leaf: np.array([1 - p, p]) for leaf, p in (draft.risks or {}).items()}
     nodes: list[Branch | Leaf] = []
     for node in position:
-        stored_counts = counts[node].round(6).tolist()
-        if node.split is None:
-            label = root.objective.decision(decisive[node])
-            nodes.append(Leaf(label=label, probabilities=probabilities[node].tolist(), counts=stored_counts))
-        else:
+        counts, points = _counts(node).round(6).tolist(), tables.get(node)
+        if node.split:
             yes, no = (position[child] for child in node.children)
-            nodes.append(Branch(split=node.split, yes=yes, no=no, counts=stored_counts))
-    return nodes
+            nodes.append(Branch(points=points, split=node.split, yes=yes, no=no, counts=counts))
+        elif tables:
+            nodes.append(Leaf(points=points, counts=counts))
+        else:
+            label = _decision(node, probabilities[node])
+            nodes.append(Leaf(label=label, probabilities=probabilities[node].tolist(), counts=counts))
+    if not tables:
+        return nodes, Output(kind="probabilities")
+    return nodes, Output(kind="risk", cut=0.0 if root.sample.costs is None else cut_of(root.sample.costs))

@@ -1,7 +1,11 @@
 """The options of forge."""
 
+from typing import Literal
+
 from pydantic import Field
 
+from treeforge.data.sample import Sample
+from treeforge.inducers.forge.signs import signs_of
 from treeforge.inducers.options import Options
 
 USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
@@ -10,9 +14,26 @@ USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
 MOST_LEAVES = 1_024
 DEEPEST = 24
 
+Sign = Literal[-1, 0, 1]
+
 
 class ForgeOptions(Options):
     restarts: int = Field(2, ge=1, le=1_000, description="Independent searches, of which the best is kept.")
+    plain: bool = Field(False, description="For two classes, give each leaf one risk and use no tables of points.")
+    monotonic_cst: dict[str | int, Sign] | list[Sign] | None = Field(
+        None, description="By column: 1 if the second class's risk may only rise with it, -1 if only fall, or 0."
+    )
+
+    def check(self, sample: Sample) -> None:
+        signs_of(self.monotonic_cst, sample)
+
+    def fits_risk(self, n_classes: int) -> bool:
+        return n_classes == 2
+
+    @property
+    def is_plain(self) -> bool:
+        """A table of one term would be no use, so thresholds alone make a plain tree."""
+        return self.plain or self.max_terms == 1
 
     def leaf_cap(self, n_classes: int) -> int:
         return min(self.max_leaves or max(USUAL_LEAVES, 2 * n_classes), MOST_LEAVES)

@@ -1,0 +1,108 @@
+"""Stepwise selection of terms. Near its minimum the loss is quadratic, so each step is one of least squares."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from treeforge.data.arrays import Floats
+from treeforge.inducers.forge.points.fit import START, Entry, Fit
+from treeforge.inducers.forge.points.problem import DEEP_PENALTY
+
+MOST_ROUNDS = 20
+LEAST_BATCH = 4  # terms added before the next refit; or half as many as there are
+SURPRISE = 2.5  # times the squared weights that the prior expects; selection alone inflates them about twofold
+PRIOR_ROUNDS, PRIOR_STEP = 4, 3  # the ridge can end 81 times weaker, and so still keeps separable rows' weights finite
+NORM_ERROR = 1e-4  # the share of a norm that may be float32's rounding
+LEAST_PROGRESS = 0.1  # nats
+
+
+def select(fit: Fit, out_of_time: Callable[[], bool], rounds: int = MOST_ROUNDS) -> Fit:
+    """Add terms and drop others, for as long as that lowers the cost. A ramp's ends move by such an exchange."""
+    for _ in range(0 if fit.is_exact else rounds):
+        if not (entries := best_entries(fit, max(LEAST_BATCH, len(fit.entries) // 2))):
+            break
+        before, fit = fit.cost, pruned(fit.with_entries(entries))
+        if fit.cost > before - LEAST_PROGRESS or out_of_time():
+            break
+    return fit
+
+
+def with_fitting_prior(fit: Fit, out_of_time: Callable[[], bool]) -> Fit:
+    """Weaken the ridge where the weights are far larger than it expects, as when the classes hardly overlap."""
+    for _ in range(PRIOR_ROUNDS):
+        ridges, weights = fit.ridges[fit.is_term], fit.solution.weights[fit.is_term]
+        determined = 1 - ridges * np.linalg.inv(fit.solution.hessian).diagonal()[fit.is_term]
+        if ridges @ weights**2 <= SURPRISE * determined.sum() or out_of_time():
+            break
+        problem = replace(fit.problem, ridges=fit.problem.ridges / PRIOR_STEP)
+        fit = select(Fit.of(problem, fit.nodes[0]), out_of_time)  # afresh, since a strong ridge favours stacked ramps
+    return fit
+
+
+def best_entries(fit: Fit, most: int) -> list[Entry]:
+    """Orthogonal least squares, under the loss's curvature.
+
+    With all weights refitted, a candidate gains `slope**2 / (2 * norm)`. Its slope is its inner product with the
+    residuals, and its norm is that of its part outside the span of the entries. Each choice updates both for all.
+    """
+    problem, solution = fit.problem, fit.solution
+    directions = (
+        np.linalg.solve(np.linalg.cholesky(solution.hessian), np.eye(len(fit.entries))).astype("f") @ fit.matrix
+    )
+    products = fit.sums.products(np.vstack([solution.residuals, directions * solution.curvatures]).T)
+    slopes, overlaps, ridges = products[..., 0], products[..., 1:], problem.ridges[:, None]
+    whole_norms = fit.sums.squared_norms(solution.curvatures)
+    least_norms = ridges + NORM_ERROR * whole_norms
+    norms = np.maximum(whole_norms + ridges - np.einsum("cnd,cnd->cn", overlaps, overlaps), least_norms)
+    penalties = problem.penalties[:, None] + DEEP_PENALTY * (np.arange(len(fit.nodes)) > 0)
+    chosen: list[Entry] = []
+    newer: list[
+        tuple[Floats, Floats]
+    ] = []  # the direction that each choice adds, and every candidate's overlap with it
+    for _ in range(min(most, problem.caps.total_terms + LEAST_BATCH - fit.n_terms)):
+        gains = np.where(problem.signs[:, None] * slopes < 0, 0, slopes**2 / (2 * norms)) - penalties
+        _rule_out(gains, [*fit.entries, *chosen], problem.caps.table_terms)
+        best = np.unravel_index(gains.argmax(), gains.shape)
+        if not gains[best] > 0:
+            break
+        chosen.append(Entry(node=int(best[1]), candidate=int(best[0])))
+        outside = fit.values_of(chosen[-1]) - overlaps[best].astype("f") @ directions
+        length = math.sqrt(norms[best])
+        direction = (outside - sum(float(overlap[best]) * other for other, overlap in newer)) / length
+        overlap = fit.sums.products((direction * solution.curvatures)[:, None])[..., 0]
+        slopes, norms = slopes - overlap * slopes[best] / length, np.maximum(norms - overlap**2, least_norms)
+        newer.append((direction, overlap))
+    return chosen
+
+
+def _rule_out(gains: Floats, entries: list[Entry], table_terms: int) -> None:
+    """What is in a table already, and everything for a table that is full."""
+    nodes, candidates = np.array([entry for entry in entries if entry.candidate != START], int).reshape(-1, 2).T
+    gains[candidates, nodes] = -np.inf
+    gains[:, np.bincount(nodes, minlength=gains.shape[1]) >= table_terms] = -np.inf
+
+
+def pruned(fit: Fit) -> Fit:
+    """Without the terms that do not earn their penalty, have a forbidden sign or exceed the cap. Refitting can turn a
+    sign, so this repeats until nothing goes."""
+    while True:
+        weights, covariance = fit.solution.weights.copy(), np.linalg.inv(fit.solution.hessian)
+        kept, is_term, penalties = np.ones(len(weights), bool), fit.is_term, fit.penalties
+        signs = fit.problem.signs[[entry.candidate for entry in fit.entries]]
+        excess = fit.n_terms - fit.problem.caps.total_terms
+        while (open_terms := kept & is_term).any():
+            worth = weights**2 / (2 * np.where(kept, covariance.diagonal(), 1)) - penalties
+            worth = np.where(open_terms, np.where(signs * weights < 0, -np.inf, worth), np.inf)
+            if worth[weakest := worth.argmin()] > 0 and np.count_nonzero(~kept) >= excess:
+                break
+            shares = covariance[weakest] / covariance[weakest, weakest]
+            weights, covariance = (
+                weights - shares * weights[weakest],
+                covariance - np.outer(shares, covariance[weakest]),
+            )
+            kept[weakest] = False
+        if kept.all():
+            return fit
+        fit = fit.only(kept, weights)
