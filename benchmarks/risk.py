@@ -20,6 +20,7 @@ from treeforge.evaluation.figures import Answers
 from treeforge.evaluation.folds import stratified
 from treeforge.evaluation.journal import Journal
 from treeforge.evaluation.scoring import Fitted, score
+from treeforge.objectives.costs import cost_matrix
 
 SETS = [
     *("adult", "attrition", "bank", "caravan", "credit-data"),
@@ -104,7 +105,7 @@ def disagreement(method, data, seed, fold):
 def credit_cost(method, data, seed, fold):
     """forge is given the costs, and decides itself. A peer takes the decision of least expected cost."""
     train, test = fold_rows(data, seed, fold)
-    costs = np.array([[CREDIT_COSTS.get((a, p), a != p) for p in data.classes] for a in data.classes], float)
+    costs = cost_matrix(data.classes, CREDIT_COSTS)
     if method in LIBRARIES:
         decisions = (fit(method, train, seed).answer(test).probabilities @ costs).argmin(axis=1)
     else:
