@@ -247,7 +247,7 @@ def test_classes_that_hardly_overlap_get_steep_weights():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5_400, 5))
     y = 10 * X.sum(axis=1) + rng.logistic(size=5_400) > 0
-    assert log_loss(y[400:], ForgeClassifier().fit(X[:400], y[:400]).predict_proba(X[400:])) < 0.115
+    assert log_loss(y[400:], ForgeClassifier().fit(X[:400], y[:400]).predict_proba(X[400:])) < 0.11
 
 
 @pytest.mark.filterwarnings("error")
