@@ -25,6 +25,7 @@ HABIT = 0.05  # the share of rows from which a way of writing is no slip
 SAME_WIDTH = 0.9  # the share of codes that are as long as those with a leading zero
 SHORTEST_CODE = 4  # digits; among shorter numbers a lone leading zero is a slip
 
+FIRST_CELLS = 12  # that usually show a column's decimal mark
 COARSEST_STEP = 1e-4  # between float32 values, as a share of a column's spread, that needs no origin
 LEAST_GAIN = 2  # how many of their spreads most values must lie from zero, for an origin to help
 GLANCE = 1_000  # rows that rule an origin out for most columns
@@ -163,8 +164,9 @@ def _mark_shown(cells: NumberCells) -> Mark | None:
         if not (mark := cells.plain[1]):
             return None
         telling = rf"[{mark}](\d{{0,2}}|\d{{4,}}|\d*[eE].*)\s*$|(^[-+\s]*0?|\d{{4}})[{mark}]"
-        shown = any(
-            pc.any(pc.match_substring_regex(part, telling)).as_py() for part in (cells.text[:TRIAL_CELLS], cells.text)
+        first = filter(None, cells.text[:FIRST_CELLS].to_pylist())  # Arrow would compile the pattern for each column
+        shown = (
+            any(map(re.compile(telling).search, first)) or pc.any(pc.match_substring_regex(cells.text, telling)).as_py()
         )
         return ("," if mark == "," else ".") if shown else None
     reads = {mark: ~np.isnan(values) & cells.present for mark, values in cells.spelled.values.items()}
@@ -196,7 +198,7 @@ def origin_of(values: Floats) -> float:
         return 0.0  # by a wide margin, so that the choice of rows cannot matter
     if not (finite := values[np.isfinite(values)]).size or not _is_narrow(finite, LEAST_GAIN) or not np.ptp(finite):
         return 0.0
-    low, high = np.quantile(finite, BULK, method="nearest").tolist()
+    low, high = _bulk(finite)
     spread, size = high - low or float(np.ptp(finite)), max(abs(low), abs(high))
     if size > LARGEST or (size <= WHOLE_FLOAT32 and float(np.spacing(np.float32(size))) <= COARSEST_STEP * spread):
         return 0.0
@@ -209,5 +211,10 @@ def _is_narrow(values: Floats, gain: float) -> bool:
     """Whether most values lie so close together that they are this many spreads from zero."""
     if not (finite := values[np.isfinite(values)]).size:
         return True
-    low, high = np.quantile(finite, BULK, method="nearest").tolist()
+    low, high = _bulk(finite)
     return bool(gain * (high - low) < min(abs(low), abs(high)))
+
+
+def _bulk(values: Floats) -> list[float]:
+    ranks = [round(quantile * (len(values) - 1)) for quantile in BULK]
+    return [float(value) for value in np.partition(values, ranks)[ranks]]

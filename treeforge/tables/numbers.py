@@ -154,7 +154,7 @@ class NumberCells:
             start, stop = (
                 np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]] if len(chunk) else (0, 0)
             )
-            if stop > start and ord(mark) in np.frombuffer(content, np.uint8)[start:stop]:
+            if stop > start and mark.encode() in content[start:stop].to_pybytes():
                 return True
         return False
 
