@@ -14,6 +14,7 @@ MOST_ROUNDS = 20
 LEAST_BATCH = 4  # terms added before the next refit; or half as many as there are
 SURPRISE = 2.5  # times the squared weights that the prior expects; selection alone inflates them about twofold
 PRIOR_ROUNDS, PRIOR_STEP = 4, 3  # the ridge can end 81 times weaker, and so still keeps separable rows' weights finite
+LEAST_ROWS = 4  # that a term below the root must tell apart; among so many candidates, one fits any stray row
 NORM_ERROR = 1e-4  # the share of a norm that may be float32's rounding
 LEAST_PROGRESS = 0.1  # nats
 
@@ -57,6 +58,7 @@ def best_entries(fit: Fit, most: int) -> list[Entry]:
     least_norms = ridges + NORM_ERROR * whole_norms
     norms = np.maximum(whole_norms + ridges - np.einsum("cnd,cnd->cn", overlaps, overlaps), least_norms)
     penalties = problem.penalties[:, None] + DEEP_PENALTY * (np.arange(len(fit.nodes)) > 0)
+    penalties[:, 1:][fit.sums.varying_rows[:, 1:] < LEAST_ROWS] = np.inf
     chosen: list[Entry] = []
     newer: list[
         tuple[Floats, Floats]

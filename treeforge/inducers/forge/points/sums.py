@@ -4,6 +4,7 @@ One pass over the rows gives sums for each knot in each leaf. A node's are those
 its values at the knots times the knots' sums.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,3 +74,9 @@ class NodeSums:
         """[candidates, nodes]: the weighted sum of each candidate's square."""
         squares, crossed = (self._by_node(weights[:, None], matrix) for matrix in (self.squares, self.crossed))
         return np.asarray(self.blends.squared_values @ squares + self.blends.crossed_values @ crossed[:-1])
+
+    @cached_property
+    def varying_rows(self) -> Floats:
+        """[candidates, nodes]: each candidate's variance times the rows. For a rare level, that is about its rows."""
+        rows, sizes = self.basis.sample.multiplicity, [node.size for node in self.nodes]
+        return np.asarray(self.squared_norms(rows) - self.products(rows[:, None])[..., 0] ** 2 / sizes)
