@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from treeforge.data.arrays import Floats, Mask
-from treeforge.inducers.forge.points.problem import DEEP_PENALTY, ROOT_START_RIDGE, START_RIDGE, Problem
+from treeforge.inducers.forge.points.problem import ROOT_START_RIDGE, START_RIDGE, Problem
 from treeforge.inducers.forge.points.sums import NodeSums
 from treeforge.objectives.risk import Solution, newton
 from treeforge.trees.draft import Node
@@ -58,7 +58,7 @@ class Fit(NamedTuple):
     @property
     def penalties(self) -> Floats:
         nodes, candidates = np.array(self.entries).T
-        return np.where(self.is_term, self.problem.penalties[candidates] + DEEP_PENALTY * (nodes > 0), 0)
+        return np.where(self.is_term, self.problem.penalties[candidates] + self.problem.deep_penalty * (nodes > 0), 0)
 
     @property
     def cost(self) -> float:

@@ -18,6 +18,7 @@ from treeforge.trees.draft import Node
 TERM_PENALTY = 0.6  # besides that for the choice among a column's candidates
 DEEP_PENALTY = 3.0  # more for a term below the root, of which there are many more to choose from
 SPLIT_PENALTY = 8.0
+CROWDED_SHARE, CROWDED_DEEP_PENALTY = 0.25, 0.5  # what is left of those two, where max_terms has filled the root
 ROW_PENALTY = 2e-4  # more for each row, on terms and splits alike; a gain that small is not worth a line on the page
 PRIOR_ROWS = 4_000  # each so many rows add 1 to the prior variance of a weight, so that much data can show a steep step
 START_RIDGE, ROOT_START_RIDGE = 0.1, 1e-3  # enough to keep the start of a pure node finite
@@ -41,6 +42,7 @@ class Problem:
     ridges: Floats
     penalties: Floats
     split_penalty: float
+    deep_penalty: float = DEEP_PENALTY
 
     @property
     def basis(self) -> Basis:
@@ -49,6 +51,11 @@ class Problem:
     @property
     def row_penalty(self) -> float:
         return ROW_PENALTY * float(self.sample.multiplicity.sum())
+
+    def crowded(self) -> Self:
+        """For a root whose table is full. Columns known to matter can then get in only under a split."""
+        split_penalty = CROWDED_SHARE * self.split_penalty
+        return replace(self, split_penalty=split_penalty, deep_penalty=CROWDED_DEEP_PENALTY)
 
     def with_exact_targets(self, targets: Floats, term_penalty: float) -> Self:
         """For a teacher's probabilities. They hold no noise for a term to fit by chance, or for a ridge to damp."""

@@ -84,6 +84,8 @@ def _best_fit(
     free = [i for i in problem.sample.usable if not signs[i]]
     additive = select(Fit.of(problem, Node(problem.sample, Classes())), out_of_time)
     additive = with_fitting_prior(additive, out_of_time)
+    if additive.n_terms >= problem.caps.table_terms:
+        additive = additive._replace(problem=additive.problem.crowded())
     problem = additive.problem
     fit, gates = select(grow(additive, set(free), out_of_time), out_of_time), None
     costs = [additive.cost, fit.cost]

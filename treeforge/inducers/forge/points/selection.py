@@ -8,7 +8,6 @@ import numpy as np
 
 from treeforge.data.arrays import Floats
 from treeforge.inducers.forge.points.fit import START, Entry, Fit
-from treeforge.inducers.forge.points.problem import DEEP_PENALTY
 
 MOST_ROUNDS = 20
 LEAST_BATCH = 4  # terms added before the next refit; or half as many as there are
@@ -57,7 +56,7 @@ def best_entries(fit: Fit, most: int) -> list[Entry]:
     whole_norms = fit.sums.squared_norms(solution.curvatures)
     least_norms = ridges + NORM_ERROR * whole_norms
     norms = np.maximum(whole_norms + ridges - np.einsum("cnd,cnd->cn", overlaps, overlaps), least_norms)
-    penalties = problem.penalties[:, None] + DEEP_PENALTY * (np.arange(len(fit.nodes)) > 0)
+    penalties = problem.penalties[:, None] + problem.deep_penalty * (np.arange(len(fit.nodes)) > 0)
     penalties[:, 1:][fit.sums.varying_rows[:, 1:] < LEAST_ROWS] = np.inf
     chosen: list[Entry] = []
     newer: list[
