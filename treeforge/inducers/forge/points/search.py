@@ -58,7 +58,7 @@ def risk_tree(given: Sample, signs: Ints, options: ForgeOptions, rng: np.random.
 def _plain_tree(
     fit: Fit, gates: Node | None, caps: Caps, signs: Ints, monitor: Monitor
 ) -> tuple[Node, dict[Node, float]]:
-    """Grown under the gates, if they won. Otherwise the better of one from nothing and one under the fit's splits."""
+    """Grown under the gates, if given. Otherwise the better of one from nothing and one under the fit's splits."""
     teacher, own = SoftLabels(np.asarray(expit(fit.solution.scores), float)), fit.nodes[0]
     roots = [Node(fit.problem.sample, teacher)]
     if gates:
@@ -72,7 +72,7 @@ def _plain_tree(
 def _best_fit(
     problem: Problem, sample: Sample, options: ForgeOptions, signs: Ints, rng: np.random.Generator, monitor: Monitor
 ) -> tuple[Fit, Node | None]:
-    """The cheaper of two searches, smoothed; and the gate tree, if that was the one.
+    """The cheaper of two searches, smoothed; and the gate tree, if a plain tree should grow under it.
 
     One starts from a single leaf and adds plain splits. The other starts from the gate tree, which finds slanted
     boundaries, and patterns that no column shows alone. No split reads a constrained column.
@@ -96,6 +96,8 @@ def _best_fit(
         is_whole_truth = gated.is_exact and gated.n_terms == 1  # which a ramp between knots can only come near
         if root.children and (is_whole_truth or _gated_cost(gated) < fit.cost):
             fit, gates = gated, found
+        if options.max_terms == 1 and not signs.any():  # thresholds chosen together decide better than greedy ones
+            gates = found
         costs.append(min(_gated_cost(gated), costs[-1]))
     monitor.history = [
         -cost / float(problem.sample.multiplicity.sum()) for cost in np.minimum.accumulate(costs).tolist()
