@@ -42,18 +42,18 @@ def _leaf_outputs(g: Graph, model: Model, leaf: str) -> list[ValueInfoProto]:
 
 
 def _scored_outputs(g: Graph, model: Model, total: str) -> list[ValueInfoProto]:
-    """`total` is [N, 1]."""
-    output, flat = model.output, g.constant([-1])
+    """`total` is [N]."""
+    output = model.output
     score = g.op("Mul", total, g.constant(output.scale, float)) if output.scale != 1 else total
     score = g.op("Add", score, g.constant(output.offset, float)) if output.offset else score
-    g.op("Reshape", score, flat, output=SCORE)
+    g.op("Identity", score, output=SCORE)
     if output.kind == "number":
         g.op("Identity", SCORE, output="value")
         return [helper.make_tensor_value_info("value", TensorProto.DOUBLE, ["N"])]
-    one, odds_against = g.constant(1, float), g.op("Exp", g.op("Mul", score, g.constant([1, -1], float)))
-    g.op("Cast", g.op("Div", one, g.op("Add", one, odds_against)), to=TensorProto.FLOAT, output="probabilities")
+    one, signed = g.constant(1, float), g.concat([g.column(score), g.column(g.op("Neg", score))], 1)
+    g.op("Cast", g.op("Div", one, g.op("Add", one, g.op("Exp", signed))), to=TensorProto.FLOAT, output="probabilities")
     above = g.op("Cast", g.op("Greater", total, g.constant(output.cut, float)), to=TensorProto.INT64)
-    return _class_outputs(g, model, [0, 1], g.op("Reshape", above, flat))
+    return _class_outputs(g, model, [0, 1], above)
 
 
 def _class_outputs(g: Graph, model: Model, labels: list[int], chosen: str) -> list[ValueInfoProto]:

@@ -30,6 +30,13 @@ class Graph:
     def concat(self, parts: list[str], axis: int) -> str:
         return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=axis)
 
+    def flat(self, x: str) -> str:
+        """[N]. Runtimes apply a scalar to this at once, and to [N, 1] a row at a time."""
+        return self.op("Reshape", x, self.constant([-1]))
+
+    def column(self, x: str) -> str:
+        return self.op("Reshape", x, self.constant([-1, 1]))
+
     def branch(self, build: Callable[[], str]) -> GraphProto:
         """The operators that `build` adds, as one side of an If that gives a float matrix."""
         outer, self.nodes = self.nodes, []

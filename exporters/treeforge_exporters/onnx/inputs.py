@@ -38,6 +38,7 @@ class Inputs:
     def __init__(self, graph: Graph, model: Model) -> None:
         self.graph, self.model, self.names = graph, model, input_names(model)
         self.value, self.codes, self.operand = cache(self._value), cache(self._codes), cache(self._operand)
+        self.filled = cache(self._filled)
 
     def types(self) -> list[ValueInfoProto]:
         model = self.model
@@ -54,9 +55,19 @@ class Inputs:
         """The values of a packed input."""
         return self._read("X", range(len(self.model.features)))
 
+    @cached_property
+    def _by_column(self) -> str:
+        """Runtimes copy a row of this far faster than a column of the matrix."""
+        return self.graph.op("Transpose", self.matrix)
+
+    def _filled(self, feature: int) -> str:
+        g = self.graph
+        x, fill = g.flat(self.value(feature)), g.constant(self.imputed(Operand(feature)), np.float32)
+        return g.column(g.op("Where", g.op("IsNaN", x), fill, x))
+
     def _value(self, feature: int) -> str:
         if is_packed(self.model):
-            return self.graph.op("Gather", self.matrix, self.graph.constant([feature]), axis=1)
+            return self.graph.column(self.graph.op("Gather", self._by_column, self.graph.constant([feature])))
         return self._read(self.names[feature], [feature])
 
     def _read(self, x: str, positions: Sequence[int]) -> str:
@@ -81,8 +92,7 @@ class Inputs:
         """By comparisons, which let NaN by."""
         g = self.graph
         for beyond, end in (("Less", low), ("Greater", high)):
-            if np.isfinite(end):
-                x = g.op("Where", g.op(beyond, x, limit := g.constant(end, np.float32)), limit, x)
+            x = g.op("Where", g.op(beyond, x, limit := g.constant(end, np.float32)), limit, x)
         return x
 
     def _codes(self, index: int) -> str:
@@ -100,7 +110,7 @@ class Inputs:
         )
 
     def _operand(self, operand: Operand) -> str:
-        """What a weight multiplies, but with NaN for a number that is still to be imputed."""
+        """What a weight multiplies, but with NaN for an unclamped number that is still to be imputed."""
         g, feature = self.graph, self.model.features[operand.feature]
         if isinstance(feature, CategoricalFeature):
             chosen = set(operand.levels)
@@ -108,7 +118,10 @@ class Inputs:
             return g.op("Gather", g.constant(indicator, np.float32), self.codes(operand.feature))
         if operand.missing:
             return g.op("Cast", g.op("IsNaN", self.value(operand.feature)), to=TensorProto.FLOAT)
-        return self._clamped(self.value(operand.feature), operand.low, operand.high)
+        if not operand.is_clamped:
+            return self.value(operand.feature)
+        ends = (g.constant(end, np.float32) for end in (operand.low, operand.high))
+        return g.op("Clip", self.filled(operand.feature), *ends)  # which leaves its result for NaN open
 
     def imputed(self, operand: Operand) -> float:
         """What stands for NaN in an operand's column."""

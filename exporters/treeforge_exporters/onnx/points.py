@@ -10,18 +10,16 @@ from treeforge_schemas import Operand
 
 
 def add_points(inputs: Inputs, leaf: str) -> str:
-    """double [N, 1]. Every table is added for every row, parents first, and kept for the rows that pass its node."""
+    """double [N]. Every table is added for every row, parents first, and kept for the rows that pass its node."""
     g, model = inputs.graph, inputs.model
 
     @cache
     def widened(operand: Operand) -> str:
-        x = inputs.operand(operand)
-        if not operand.is_indicator:
-            x = g.op("Where", g.op("IsNaN", x), g.constant(inputs.imputed(operand), np.float32), x)
-        return g.op("Cast", x, to=TensorProto.DOUBLE)
+        x = inputs.filled(operand.feature) if operand == Operand(operand.feature) else inputs.operand(operand)
+        return g.op("Cast", g.flat(x), to=TensorProto.DOUBLE)
 
     # In a walk from the top, the nodes under any one come in a run, so passing a node is a test of two bounds.
-    order, stack = np.zeros((len(model.nodes), 1), np.int64), [0]
+    order, stack = np.zeros(len(model.nodes), np.int64), [0]
     for place in range(len(model.nodes)):
         order[index := stack.pop()] = place
         stack += [model.branches[index].no, model.branches[index].yes] if index in model.branches else []
