@@ -1,5 +1,6 @@
 """Repeated cross-validation of several methods on several data sets."""
 
+import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -44,10 +45,14 @@ class Fit(NamedTuple):
     resumed: bool = False
 
 
+# Seeking the thread pools deadlocks if another fit loads a library meanwhile, as on a Dask worker with several threads.
+_ONE_FIT = threading.Lock()
+
+
 def _attempt(contender: Contender, data: Dataset, train: Ints, test: Ints, seed: int) -> Scores | str:
     """Scores, or what went wrong. One thread for linear algebra makes them the same in every kind of worker."""
     try:
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        with _ONE_FIT, threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             rows, began = data.take(train), time.perf_counter()
             return score(contender.fit(rows, seed), data.take(test), time.perf_counter() - began, data)
     except Exception as error:
