@@ -11,7 +11,8 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from conftest import PENGUINS, ROOT
-from treeforge.inducers.forge import kernel
+from treeforge.inducers.forge import flow, kernel
+from treeforge.inducers.forge.flow import Block, Wiring
 from treeforge.inducers.forge.soft_tree import SoftTree
 from treeforge_schemas.sums import mentions
 
@@ -28,7 +29,7 @@ def diagonal(rows, seed=0):
 
 def test_the_kernel_equals_the_plain_loss_and_its_gradient():
     rng, tree = np.random.default_rng(0), SoftTree.single_leaf(8)
-    for leaf, labels in (0, (0, 1)), (0, (2, 0)), (1, (1, 2)):
+    for leaf, labels in (0, (0, 1)), (0, (2, 0)), (1, (1, 2)), (2, (0, 1)), (4, (2, 1)):
         tree = tree.divided(leaf, rng.normal(size=8).astype("f"), np.zeros(8, "f"), labels)
     x, y, weights = rng.normal(size=(256, 8)).astype("f"), rng.integers(3, size=256), rng.random(256)
 
@@ -37,12 +38,9 @@ def test_the_kernel_equals_the_plain_loss_and_its_gradient():
         reach = jnp.where(tree.paths > 0, yes, jnp.where(tree.paths < 0, 1 - yes, 1)).prod(2)
         return -jnp.log(((reach * (tree.labels == y[:, None])).sum(1) + 0.01) / 1.01) @ weights
 
-    rows, floor = kernel.lay_out(x, y, weights, 0), jnp.float32(0.01)
-    on_device = jax.device_put(tree)
-    gradient = kernel.gradient(on_device, rows, jnp.int32(0), floor)
-    np.testing.assert_allclose(gradient, jax.grad(loss)(tree.planes), atol=2e-3)
-    found = kernel.assess(on_device, rows, floor, kernel.init(tree.planes).assessment, jnp.int32(0), rows.n_blocks)
-    assert found.loss.item() == pytest.approx(loss(tree.planes).item(), rel=1e-4)
+    given = tree.planes, Wiring.of(tree), Block(x.T, y, weights), np.float32(0.01)
+    np.testing.assert_allclose(jax.jit(flow.gradient)(*given), jax.grad(loss)(tree.planes), atol=2e-3)
+    assert jax.jit(flow.assessment)(*given).loss.item() == pytest.approx(loss(tree.planes).item(), rel=1e-4)
     np.testing.assert_allclose(tree.reach(x).sum(0), 1, atol=1e-4)
 
 
@@ -51,7 +49,7 @@ def test_data_of_similar_shape_compiles_nothing_new():
     compiled = kernel._fit._cache_size()
     for rows, columns in (150, 4), (333, 5), (601, 6):
         x, y = diagonal(rows, rows)
-        treeforge.train(dataset(np.hstack([x, x**2])[:, :columns], y % 2))
+        treeforge.train(dataset(np.hstack([x, x**2])[:, :columns], y % 3))
     assert kernel._fit._cache_size() == compiled
 
 

@@ -23,9 +23,9 @@ def clock(monkeypatch):
         clock.now += SECONDS_A_SCAN + SECONDS_A_CELL * len(projections) * statistics.size
         return scan(projections, statistics, *others)
 
-    def timed_fit(tree, rows, settings, state, period, start, stop):
-        clock.now += SECONDS_A_MULTIPLY_ADD * int(stop - start) * kernel.BLOCK * 4 * tree.paths.size
-        return fit(tree, rows, settings, state, period, start, stop)
+    def timed_fit(wiring, rows, settings, state, period, start, stop):
+        clock.now += SECONDS_A_MULTIPLY_ADD * int(stop - start) * kernel.BLOCK * 4 * wiring.above.size
+        return fit(wiring, rows, settings, state, period, start, stop)
 
     monkeypatch.setattr(monitor, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(axis, "best_cuts", timed_scan)

@@ -17,8 +17,9 @@ from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.finishing import finish, leaf_values
 from treeforge.trees.greedy import grow, grow_and_prune
-from treeforge.trees.rounding import between, round_splits
+from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Category, Linear, Missing, Term, Threshold
+from treeforge_schemas.float32 import between
 
 
 def cut(feature, threshold, missing="no"):

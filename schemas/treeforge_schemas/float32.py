@@ -53,3 +53,9 @@ def shortest(value: float, slack: float) -> float:
     first = -math.floor(math.log10(abs(value)))
     rounded = (round(value, places) for places in range(first, first + 9))
     return to_float32(next((short for short in rounded if abs(short - value) <= slack), value))
+
+
+def between(below: float, above: float) -> float | None:
+    """A short float32 in [below, above), from the middle half of the gap so that both sides keep a margin."""
+    options = shortest(below / 2 + above / 2, (above - below) / 4), to_float32(below)
+    return next((option for option in options if below <= option < above), None)

@@ -32,6 +32,8 @@ def class_shares(counts: Totals) -> Totals:
 class Classes(Objective):
     """Split on entropy, prune on errors, and hold class probabilities in the leaves."""
 
+    is_concave = True
+
     def row_statistics(self, sample: Sample, rows: Ints) -> Floats:
         """Only the classes present, which are few in a deep node."""
         weights = one_hot_weights(sample, rows)

@@ -24,6 +24,8 @@ class Gini(Classes):
 
 
 class MaxMinority(Classes):
+    is_concave = False
+
     def gain(self, left: Totals, right: Totals) -> Scores:
         return -left.__array_namespace__().maximum(self.loss(left), self.loss(right))
 

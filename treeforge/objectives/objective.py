@@ -16,6 +16,8 @@ EMPTY_SHARE = 1e-9  # a side with less of a node's weight holds only the roundin
 class Objective(ABC):
     """Each row has a few statistics. Their totals over a node's rows are all that is known about the node."""
 
+    is_concave = False  # whether moving rows of one class across a cut is best done for all of them, or for none
+
     @abstractmethod
     def row_statistics(self, sample: Sample, rows: Ints) -> Floats:
         """[statistics, rows], for the split search. One that cannot change any split's gain may be left out."""

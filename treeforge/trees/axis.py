@@ -49,29 +49,47 @@ def best_split(
 
 
 def best_cuts(projections: Floats, statistics: Floats, objective: Objective, fills: Floats | None = None) -> Cuts:
-    """Scan every cut of each projection [count, rows], with missing values on either side.
+    """The best cut of each projection [count, rows], with missing values on either side.
 
     `fills` are the rows' `leaf_fills`, where leaves have a least size.
     """
     order = np.argsort(projections, axis=1)
     ordered = np.take_along_axis(projections, order, axis=1)
-    # Statistics come last in the shape but first in memory, which makes sums over them fast.
-    running = np.moveaxis(statistics.take(order, axis=1).cumsum(axis=2), 0, 2)
-    low, high = running[:, :-1], running[:, -1:] - running[:, :-1]
     below, above = ordered[:, :-1], ordered[:, 1:]
-    scores = np.where(~(above <= below) & ~np.isnan(below), objective.split_score(low, high), -np.inf)
-    if fills is not None:
-        filled = fills[order].cumsum(axis=1)[:, :-1]
-        scores[~_both_full(filled, fills)] = -np.inf
-    missing_above = np.ones(scores.shape, bool)
+    is_cut = ~(above <= below) & ~np.isnan(below)
+    if fills is None and objective.is_concave:
+        is_cut[:, 1:-1] &= ~_inside_runs(above > below, _sole_statistics(statistics)[order])
+    projection, position = cuts = np.nonzero(is_cut)
+    # Statistics come last in the shape but first in memory, which makes sums over them fast.
+    running = statistics.take(order, axis=1).cumsum(axis=2)
+    low = running.reshape(len(statistics), -1).take(projection * order.shape[1] + position, axis=1).T
+    high = running[:, :, -1].take(projection, axis=1).T - low
+    filled = None if fills is None else fills[order].cumsum(axis=1)[cuts]
+
+    def scores_with(moved: Mask) -> Floats:
+        """With these rows of each projection moved to the low side."""
+        scores, shift = np.full(below.shape, -np.inf), (moved @ statistics.T)[projection] if moved.any() else 0
+        scores[cuts] = objective.split_score(low + shift, high - shift)
+        if fills is not None and filled is not None:
+            scores[cuts] = np.where(_both_full(filled + (moved @ fills)[projection], fills), scores[cuts], -np.inf)
+        return scores
+
+    scores, missing_above = scores_with(np.zeros(order.shape, bool)), np.ones(below.shape, bool)
     if np.isnan(ordered[:, -1]).any():
-        missing = (np.isnan(projections) @ statistics.T)[:, None]
-        other = np.where(above > below, objective.split_score(low + missing, high - missing), -np.inf)
-        if fills is not None:
-            other[~_both_full(filled + (np.isnan(projections) @ fills)[:, None], fills)] = -np.inf
+        other = np.where(above > below, scores_with(np.isnan(projections)), -np.inf)
         scores, missing_above = np.maximum(scores, other), scores >= other
     best = np.arange(len(scores)), scores.argmax(axis=1)
     return Cuts(score=scores[best], below=below[best], above=above[best], missing_above=missing_above[best])
+
+
+def _sole_statistics(statistics: Floats) -> Floats:
+    """For each row, its class if it has weight in only one; otherwise NaN."""
+    return np.where(np.count_nonzero(statistics, axis=0) == 1, statistics.argmax(axis=0), np.nan).astype(np.float32)
+
+
+def _inside_runs(rises: Mask, classes: Floats) -> Mask:
+    """The inner cuts between two untied rows of one class. A neighbour is as good (Fayyad and Irani, 1992)."""
+    return np.asarray(rises[:, :-2] & rises[:, 2:] & (classes[:, 1:-2] == classes[:, 2:-1]))
 
 
 def leaf_fills(sample: Sample, sizes: Floats) -> Floats | None:

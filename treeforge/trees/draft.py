@@ -11,7 +11,7 @@ from treeforge.data.sample import Sample
 from treeforge.objectives.objective import Objective
 from treeforge.runtime.contract import goes_yes, total
 from treeforge_schemas import Linear, Points, Split, Threshold
-from treeforge_schemas.float32 import to_float32
+from treeforge_schemas.float32 import between
 
 # A boolean stands for a split that always gives this answer.
 type Fork[Place] = tuple[Split | bool, Place, Place]
@@ -80,8 +80,9 @@ class Node:
         if not len(cuts):
             return split
         cut = cuts[-1 if yes < no else 0]
-        threshold = to_float32(sum(distinct[cut : cut + 2].tolist()) / 2)
-        return split.model_copy(update={"threshold": threshold}) if np.isfinite(threshold) else split
+        gap = distinct[cut : cut + 2]
+        threshold = between(*gap.tolist()) if np.isfinite(gap).all() else None
+        return split if threshold is None else split.model_copy(update={"threshold": threshold})
 
     def divide(self, split: Split) -> list[Self]:
         """Give this node two new leaves and return them. A split that leaves a side too few rows changes nothing."""
@@ -158,7 +159,7 @@ class Draft(NamedTuple):
     """What an inducer returns, for `training` to finish."""
 
     root: Node  # on all the rows of the sample
-    rounding_tolerance: float = 0.0  # the share of a node's rows that rounding may send the other way
+    has_rounded_sums: bool = False  # in its splits, which finishing then leaves alone
     tables: dict[Node, Points] | None = None  # of a tree that holds points, which add up to its score
     risks: dict[Node, float] | None = None  # or each leaf's probability of the second class, in place of its rows' own
     regression: Regression | None = None

@@ -10,8 +10,8 @@ from treeforge.objectives.costs import cheapest, cut_of
 from treeforge.objectives.number import Units
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.points import decimals, round_table
-from treeforge.trees.rounding import round_splits, turn_sums
-from treeforge_schemas import Branch, Leaf, Output
+from treeforge.trees.rounding import round_split, turn_sums
+from treeforge_schemas import Branch, Leaf, Linear, Output
 
 BOUND_PARTS = 100  # the bounds on a predicted number lie within one such part of the range from its ends
 
@@ -21,7 +21,9 @@ def finish(draft: Draft) -> Node:
     of_labels = draft.tables is None and draft.risks is None
     if of_labels:
         merge_agreeing(draft.root)
-    round_splits(draft.root, draft.rounding_tolerance)
+    for node in draft.root.walk():
+        if not (draft.has_rounded_sums and isinstance(node.split, Linear)):
+            round_split(node)
     if of_labels:
         merge_agreeing(draft.root)  # rounding may have moved rows
     return draft.root

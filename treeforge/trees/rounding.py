@@ -19,18 +19,12 @@ from treeforge_schemas import (
     Term,
     Threshold,
 )
-from treeforge_schemas.float32 import shortest, to_float32
+from treeforge_schemas.float32 import between, shortest
 from treeforge_schemas.sums import Side
 
 # How far rounding one weight may move a sum, as a share of the sum's spread; tried in turn.
 PRECISIONS = (0.03, 0.01, 3e-3, 1e-3, 1e-4, 1e-5, 1e-6)
 TOTAL_TOLERANCE = 0.1  # the largest share of any one total, such as a class's weight, that rounding may move
-
-
-def between(below: float, above: float) -> float | None:
-    """A short float32 in [below, above), from the middle half of the gap so that both sides keep a margin."""
-    options = shortest(below / 2 + above / 2, (above - below) / 4), to_float32(below)
-    return next((option for option in options if below <= option < above), None)
 
 
 def round_splits(root: Node, tolerance: float = 0.0) -> None:

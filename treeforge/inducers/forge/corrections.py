@@ -121,9 +121,9 @@ def _is_noise(root: Node) -> bool:
     if not root.children or (not _errors(root) and len(root.leaves()) <= SMALL_TREE):
         return False
     # Class weights would inflate the evidence of a rare class's rows.
-    sample = replace(root.sample, weights=root.sample.multiplicity)
-    unweighted = Node(sample, root.objective, root.rows).graft(root)
-    return not _pays_for_itself(unweighted) and not _has_telling_column(unweighted)
+    if not np.array_equal(root.sample.weights, root.sample.multiplicity):
+        root = Node(replace(root.sample, weights=root.sample.multiplicity), root.objective, root.rows).graft(root)
+    return not _pays_for_itself(root) and not _has_telling_column(root)
 
 
 def _pays_for_itself(root: Node) -> bool:

@@ -8,12 +8,13 @@ import numpy as np
 
 from treeforge.data.sample import Sample
 from treeforge.inducers.forge import corrections, thresholds
-from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
+from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, MOST_ROWS, SMALL, augment
 from treeforge.inducers.forge.clamps import clamps_for
+from treeforge.inducers.forge.fitting import Fitted
 from treeforge.inducers.forge.options import ForgeOptions
 from treeforge.inducers.forge.penalties import FLOOR
 from treeforge.inducers.forge.problem import Problem
-from treeforge.inducers.forge.restart import Fitted, Restart
+from treeforge.inducers.forge.restart import Restart
 from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.inducers.options import check_memory
 from treeforge.objectives.classes import Classes
@@ -21,6 +22,7 @@ from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.greedy import grow_and_prune
 from treeforge.trees.pruning import limit_leaves, limit_terms, prune_cost_complexity
+from treeforge.trees.rounding import round_splits
 
 BYTES_A_CELL = 32  # of the augmented rows, with their copies
 THREADS = 2  # each running restart holds its own matrix
@@ -46,7 +48,7 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
         corrections.remove_slivers(root)
     limit_terms(root, options.max_total_terms)
     corrections.remove_noise(root, monitor.spent, subtrees=options.max_terms == 1)  # gates are pruned by likelihood
-    return Draft(root=root, rounding_tolerance=ROUNDING_TOLERANCE)
+    return Draft(root=root, has_rounded_sums=True)
 
 
 def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> None:
@@ -57,12 +59,15 @@ def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random
         return
     restart, fitted = winner
     monitor.history += restart.history
-    if math.isinf(fitted.cost):
-        _prune_hard(restart.polish(fitted, sharpen=False).harden(root, restart.problem.split), restart.problem)
-    elif len(root.sample) <= SMALL:
-        restart.polish(fitted, sharpen=False).harden(root, restart.problem.split)
+    if math.isinf(fitted.cost) or len(root.sample) <= SMALL:
+        some = Node(root.sample.thinned(MOST_ROWS), root.objective)
+        tree = restart.polish(fitted, sharpen=False).harden(some, restart.problem.split)
     else:
-        root.graft(_with_exceptions(restart, fitted, monitor))
+        tree = _with_exceptions(restart, fitted, monitor)
+    if math.isinf(fitted.cost):
+        _prune_hard(tree, restart.problem)
+    round_splits(tree, ROUNDING_TOLERANCE)
+    root.graft(tree)
 
 
 def _best_restart(

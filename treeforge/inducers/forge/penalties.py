@@ -1,4 +1,4 @@
-"""The constants of the cost in `restart`, and how they grow with the data. Penalties are in nats, like the loss."""
+"""The constants of the cost in `fitting`, and how they grow with the data. Penalties are in nats, like the loss."""
 
 import math
 from typing import NamedTuple

@@ -19,7 +19,7 @@ LEAST_LOSS = 0.5  # a node that gets less than half a row wrong is left alone
 SCREENED_ROWS = 512  # enough to rank directions
 SCREENED_QUANTILES = 1 / (1 + np.exp(np.linspace(4.4, -4.4, 19)))  # denser in the tails, where small classes lie
 LARGE_NODE = 2_048  # rows, above which a cut is worth placing on more of them
-SCANNED_ROWS = 8_192  # that many
+SCANNED_ROWS = 4_096  # that many
 
 # The exact search for a split on one column is slow, so it sees only a few features.
 SCANNED_COLUMNS = 4  # the best in screening, at a large node

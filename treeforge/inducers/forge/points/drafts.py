@@ -27,7 +27,7 @@ def risk_draft(given: Sample, search: Search) -> Draft:
     fit, gates = search.best_fit(problem)
     if not is_plain:
         fit = search.imitation(fit) if imitates else fit
-        return Draft(root=root, tables=_moved(fit.tables(), _copied(fit.nodes[0], root)))
+        return Draft(root=root, has_rounded_sums=True, tables=_moved(fit.tables(), _copied(fit.nodes[0], root)))
     tree, risks = _plain(search, fit, gates, plain.USUAL_LEAVES)
     twins = _copied(tree, root)
     remove_noise(root, search.monitor.spent, subtrees=False)  # a term that came by luck would get a whole staircase
@@ -52,6 +52,7 @@ def number_draft(given: Sample, search: Search, least_gain: float = LEAST_GAIN) 
         tables = _moved(found, _copied(tree, root))
     return Draft(
         root=root,
+        has_rounded_sums=not is_plain,
         tables={node: units.restored(table, is_root=is_plain or node is root) for node, table in tables.items()},
         regression=Regression(noise * units.spread, *sound_range, set_aside),
     )

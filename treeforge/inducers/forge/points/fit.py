@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from treeforge.data.arrays import Floats, Mask
-from treeforge.inducers.forge.points.problem import ROOT_START_RIDGE, START_RIDGE, Problem
+from treeforge.inducers.forge.points.problem import ROOT_START_RIDGE, START_RIDGE, Caps, Problem
 from treeforge.inducers.forge.points.sums import NodeSums
 from treeforge.objectives.loss import Solution, newton
 from treeforge.objectives.number import SquaredError
@@ -116,6 +116,10 @@ class Fit(NamedTuple):
     def under(self, problem: Problem) -> Self:
         """The same entries, for other targets or penalties."""
         return self._replace(problem=problem).refitted(self.solution.weights)
+
+    def within(self, caps: Caps) -> Self:
+        """The same, with other caps for what is added next."""
+        return self._replace(problem=replace(self.problem, caps=caps))
 
     def with_own_noise(self) -> Self:
         """Under squared error, with the noise that these residuals show, allowing for what was fitted to them."""

@@ -15,8 +15,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from treeforge.data.arrays import Floats, Mask
-from treeforge.inducers.forge import kernel
-from treeforge.inducers.forge.kernel import MEAN_DECAY, SQUARE_DECAY, WARM_UP, dealt, padded, product
+from treeforge.inducers.forge.flow import STEEPEST, answers, product
+from treeforge.inducers.forge.kernel import MEAN_DECAY, SQUARE_DECAY, WARM_UP, soft_threshold
+from treeforge.inducers.forge.padding import blocks_for, dealt, padded
 from treeforge.inducers.forge.soft_tree import SoftTree
 from treeforge.inducers.search.bitsets import bucket
 
@@ -38,9 +39,9 @@ class Rows(NamedTuple):
 def _loss(weights: Float[Array, "sums width"], tree: SoftTree, rows: Rows, block: Int[Array, ""]) -> Float[Array, ""]:
     """`weights` holds the gates, then the tables of their sides, then the root's table."""
     planes, tables, root = jnp.split(weights, [len(tree.planes), len(weights) - 1])
-    x = rows.matrix[block]
-    reach, _ = kernel.reach_of(tree._replace(planes=planes), x)
-    errors = rows.errors[block] - product(product(kernel.sides_of(tree), tables) + root, x)
+    x, sides = rows.matrix[block], jnp.concatenate([tree.paths > 0, tree.paths < 0], axis=1).astype(jnp.float32)
+    reach = jnp.exp(product(sides, answers(planes, x)[0]))
+    errors = rows.errors[block] - product(product(sides, tables) + root, x)
     return product((reach * errors**2).sum(0), rows.weights[block]) / 2
 
 
@@ -63,7 +64,7 @@ def _fit(tree: SoftTree, free: Bool[Array, "gates width"], rows: Rows, penalty: 
         pace = jnp.minimum(age / WARM_UP, 1) * jnp.minimum(EASING * (1 - done), 1)
         sizes = pace * rates / (jnp.sqrt(square / (1 - SQUARE_DECAY**age)) + EPSILON)
         shrinkage = sizes * jnp.minimum(EASING * done, 1) * penalties / (1 + abs(weights) / bends)
-        return kernel.soft_threshold(weights - sizes * mean, shrinkage), mean, square
+        return soft_threshold(weights - sizes * mean, shrinkage), mean, square
 
     last: Array = jax.lax.fori_loop(0, STEPS, step, (first, 0 * first, 0 * first))[0]
     return last[:n_gates]
@@ -73,8 +74,8 @@ def fit(tree: SoftTree, free: Mask, matrix: Floats, errors: Floats, weights: Flo
     """From NumPy arrays of any size: `matrix` [rows, width], `errors` [rows, leaves], and `free` as the gates."""
     size, width = (max(LEAST_SIZE, bucket(length, 1)) for length in (tree.n_leaves, matrix.shape[1]))
     planes, paths = padded(tree.planes, size, width), padded(tree.paths, size, size)
-    n_blocks, spare = kernel.blocks_for(len(matrix)), size - tree.n_leaves
-    paths[:spare, 0], planes[0, -1] = 1, -kernel.STEEPEST  # spare leaves lie behind a spare gate that is shut
+    n_blocks, spare = blocks_for(len(matrix)), size - tree.n_leaves
+    paths[:spare, 0], planes[0, -1] = 1, -STEEPEST  # spare leaves lie behind a spare gate that is shut
     rows = Rows(
         matrix=dealt(matrix, width),
         errors=dealt(errors.astype(np.float32), size),

@@ -18,9 +18,8 @@ from treeforge.inducers.forge.points.selection import select
 from treeforge.runtime.contract import total
 from treeforge.trees import axis
 from treeforge.trees.draft import Node
-from treeforge.trees.rounding import between
 from treeforge_schemas import Linear, Split
-from treeforge_schemas.float32 import to_float32
+from treeforge_schemas.float32 import between, to_float32
 from treeforge_schemas.sums import mentions, terms_of
 
 USUAL_LEAVES = 12  # unless max_leaves says otherwise; more hardly improve a ranking

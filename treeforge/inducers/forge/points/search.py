@@ -7,12 +7,11 @@ import numpy as np
 
 from treeforge.data.arrays import Floats
 from treeforge.data.sample import Sample
-from treeforge.inducers.forge.gates import gate_tree
 from treeforge.inducers.forge.options import ForgeOptions
 from treeforge.inducers.forge.points.fit import Fit
+from treeforge.inducers.forge.points.leftovers import has_leftovers
 from treeforge.inducers.forge.points.problem import CROWDED, IMITATING, Caps, Problem, problem_for
 from treeforge.inducers.forge.points.selection import select, straight, with_fitting_prior
-from treeforge.inducers.forge.points.slanting import Slanter
 from treeforge.inducers.forge.points.smoothing import smoothed
 from treeforge.inducers.forge.points.splitting import grow, without_unpaid_splits
 from treeforge.inducers.forge.signs import signs_of
@@ -25,6 +24,7 @@ from treeforge.trees.finishing import finish
 MOST_ROWS, MOST_CELLS = 65_536, 1 << 22  # of the rows that are searched, which bound time and memory
 USUAL_LEAVES = 16  # that splitting adds; every node multiplies the candidates
 NO_CAP = 10**6
+PROBE_LEAVES = 4  # a risk that wants so many from plain splits may well do better on gates
 ROWS_A_LEAF = 60  # of a random start
 TURNS = 4  # more seldom lower the cost again
 SPARE_TERMS = 100  # that a trial may hold before it is pruned, beyond those that would cost as much as its rival
@@ -68,10 +68,10 @@ class Search:
         fit = with_fitting_prior(fit, self.out_of_time).with_own_variances()
         return fit.under(fit.problem.with_penalties(**CROWDED)) if fit.n_terms >= problem.caps.table_terms else fit
 
-    def selected(self, fit: Fit, splitting: bool = False) -> Fit:
+    def selected(self, fit: Fit, splitting: bool = False, rival: float = math.inf) -> Fit:
         """With its terms chosen, and again for as long as the fall in a number's noise lets finer ones pay."""
         while True:
-            fit = grow(fit, set(self.free(fit.problem)), self.out_of_time) if splitting else fit
+            fit = grow(fit, set(self.free(fit.problem)), self.out_of_time, rival) if splitting else fit
             before, fit = fit.problem.line_penalty, select(fit, self.out_of_time).with_own_noise()
             if SETTLED * fit.problem.line_penalty <= before or self.out_of_time():
                 return fit
@@ -83,13 +83,11 @@ class Search:
         slanted boundaries, and patterns that no column shows alone.
         """
         additive = self._noted(self.additive(problem))
-        additive_scores, gates = additive.solution.scores, None
-        fit = self._noted(self.selected(additive, splitting=True))
-        if self.free(problem) and self.options.max_leaves != 1 and not self.out_of_time():
-            fit, gates = (self._slanted(fit, additive_scores), None) if self.sample.is_regression else self._gated(fit)
-        if not self.sample.is_regression:  # labels, whose noise misleads selection most
-            fit = smoothed(fit, self.out_of_time)
-        return fit, gates
+        if self.sample.is_regression:
+            scores = additive.solution.scores
+            return self._slanted(self._noted(self.selected(additive, splitting=True)), scores), None
+        fit, gates = self._gated(additive)
+        return smoothed(fit, self.out_of_time), gates  # labels, whose noise misleads selection most
 
     def imitation(self, teacher: Fit) -> Fit:
         """A fit within the caps, to the answers of one without them. It may split freely, since those hold no noise."""
@@ -98,26 +96,46 @@ class Search:
         trees = [Node(problem.sample, Classes()), *([self.gates] if self.gates else [])]
         return min((self.selected(self._on(tree, problem), splitting=True) for tree in trees), key=lambda fit: fit.cost)
 
-    def _gated(self, fit: Fit) -> tuple[Fit, Node | None]:
-        """The fit, or else a cheaper one on the gate tree of the classes."""
-        problem = fit.problem
-        history, self.monitor.history = self.monitor.history, []  # the gate tree's own fitness is on another scale
-        gates = finish(gate_tree(replace(self.sample, usable=self.free(problem)), self.options, self.rng, self.monitor))
-        self.monitor.history, self.gates = history, gates
-        gated = self._on(gates, problem)
-        is_whole_truth = gated.is_exact and gated.n_terms == 1  # which a ramp between knots can only come near
-        if gated.split_terms and (is_whole_truth or gated.cost < fit.cost):
-            return self._noted(gated), gates
+    def _may_split(self, problem: Problem) -> bool:
+        return bool(self.free(problem)) and self.options.max_leaves != 1 and not self.out_of_time()
+
+    def _gated(self, additive: Fit) -> tuple[Fit, Node | None]:
+        """The table with plain splits, or else a cheaper fit on the gate tree of the classes."""
+        caps = additive.problem.caps
+        few = caps._replace(leaves=min(caps.leaves, PROBE_LEAVES))
+        fit = self._noted(self.selected(additive.within(few), splitting=True).within(caps))
+        is_full, is_capped = len(fit.sums.leaves) == few.leaves, self.options.max_terms is not None
+        if not self._may_split(fit.problem) or not (is_full or is_capped or has_leftovers(fit)):
+            return fit, None
+        self.gates = self._gate_tree(fit.problem)
+        gated = self._on(self.gates, fit.problem)
+        if gated.is_exact and gated.n_terms == 1:  # the whole truth, which a ramp between knots can only come near
+            return self._noted(gated), self.gates
+        if is_full:
+            fit = self._noted(self.selected(fit, splitting=True, rival=gated.cost))
+        if gated.split_terms and gated.cost < fit.cost:
+            return self._noted(gated), self.gates
         # Thresholds that were chosen together decide better than greedy ones.
-        return fit, gates if self.options.max_terms == 1 and not self.signs.any() else None
+        return fit, self.gates if self.options.max_terms == 1 and not self.signs.any() else None
+
+    def _gate_tree(self, problem: Problem) -> Node:
+        from treeforge.inducers.forge.gates import gate_tree  # many risks never need JAX
+
+        sample = replace(self.sample, usable=self.free(problem))
+        history, self.monitor.history = self.monitor.history, []  # the gate tree's own fitness is on another scale
+        gates = finish(gate_tree(sample, self.options, self.rng, self.monitor))
+        self.monitor.history = history
+        return gates
 
     def _slanted(self, fit: Fit, additive_scores: Floats) -> Fit:
         """The fit, or else a cheaper one on gates that are fitted to the number.
 
         Every other random start works on what one table leaves over. The best tree's splits are then turned.
         """
-        if fit.is_exact or self.options.max_terms == 1:
+        if fit.is_exact or self.options.max_terms == 1 or not self._may_split(fit.problem):
             return fit
+        from treeforge.inducers.forge.points.slanting import Slanter
+
         slanter, caps = Slanter(fit, self.free(fit.problem)), fit.problem.caps
         most_leaves = min(len(self.searched) / ROWS_A_LEAF, 2 * caps.leaves - 1, USUAL_LEAVES, caps.total_terms / 2)
         depth, starts = min(int(math.log2(max(most_leaves, 1))), caps.depth), 2 * self.options.restarts
@@ -141,8 +159,9 @@ class Search:
         """
         caps, affordable = fit.problem.caps, int(SPARE_TERMS + fit.cost / fit.problem.line_penalty)
         bounded = replace(fit.problem, caps=caps._replace(total_terms=min(caps.total_terms, affordable)))
-        trial = self.selected(without_unpaid_splits(self._on(tree, bounded)), splitting=True)
-        trial = trial._replace(problem=replace(trial.problem, caps=caps))
+        trial = self.selected(without_unpaid_splits(self._on(tree, bounded)), splitting=True, rival=fit.cost).within(
+            caps
+        )
         return self._noted(trial if trial.under(fit.problem).cost < fit.cost else fit)
 
     def _noted(self, fit: Fit) -> Fit:

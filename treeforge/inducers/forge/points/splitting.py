@@ -67,8 +67,11 @@ class Proposal(NamedTuple):
     split: axis.AxisSplit
 
 
-def grow(fit: Fit, features: set[int], out_of_time: Callable[[], bool]) -> Fit:
-    """Try the most promising split on one of these features, keep it if it lowers the cost, and go on."""
+def grow(fit: Fit, features: set[int], out_of_time: Callable[[], bool], rival: float) -> Fit:
+    """Try the most promising split on one of these features, keep it if it lowers the cost, and go on.
+
+    It gives up once as many more such splits as the cap allows would not bring the cost below the `rival` one.
+    """
     caps, tried, failures = fit.problem.caps, set[tuple[Node, int]](), 0
     while failures < FAILURES and len(fit.sums.leaves) < caps.leaves and fit.split_terms < caps.total_terms:
         if out_of_time() or not (proposal := _propose(fit, features, tried)):
@@ -81,6 +84,8 @@ def grow(fit: Fit, features: set[int], out_of_time: Callable[[], bool]) -> Fit:
         trial = select(pruned(trial.with_entries([Entry(len(fit.nodes), START)])), out_of_time, TRIAL_ROUNDS)
         if trial.cost < cost:
             fit = trial
+            if trial.cost - (cost - trial.cost) * (caps.leaves - len(fit.sums.leaves)) > rival:
+                break
         else:
             proposal.leaf.collapse()
             failures += 1

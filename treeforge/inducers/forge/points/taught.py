@@ -49,4 +49,6 @@ def as_risk(draft: Draft, is_plain: bool) -> Draft:
         risks = LogLoss().expected(shift + slope * scores)
         return Draft(root=root, risks={leaf: float(risks[leaf.rows[0]]) for leaf in root.leaves()})
     line = Units(mean=shift, spread=slope)
-    return Draft(root=root, tables={node: line.restored(table, node is root) for node, table in tables.items()})
+    return draft._replace(
+        tables={node: line.restored(table, node is root) for node, table in tables.items()}, regression=None
+    )
