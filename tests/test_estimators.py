@@ -118,3 +118,22 @@ def test_padding_that_training_never_saw_changes_no_answer(tmp_path):
     session = onnxruntime.InferenceSession(path)
     blank = session.run(["label"], {"colour": np.array([[""], ["  "]], object)})[0]
     assert blank.tolist() == treeforge.predict(model, [[None], [None]]).tolist()
+
+
+@pytest.mark.filterwarnings("ignore::treeforge.TreeforgeWarning")
+def test_a_row_alone_gets_the_answer_that_it_gets_among_many(penguins):
+    frame = penguins[0].assign(island=penguins[0]["island"].str.upper().replace("DREAM", " Dream "))
+    frame.loc[::7, "island"], frame.loc[::5, "bill_length_mm"] = "Atlantis", -9
+    fitted = ForgeRegressor(missing=-9).fit(penguins[0].iloc[:300], np.log(penguins[1].str.len().iloc[:300]))
+    plain = ForgeRegressor().fit(penguins[0], np.log(penguins[1].str.len()))
+    for one in fitted, plain:
+        assert {feature.kind for feature in map(one.model_.features.__getitem__, one.model_.used_features)} == {
+            "numeric",
+            "categorical",
+        }
+        together = one.predict(frame)
+        for row in range(0, len(frame), 3):
+            assert one.predict(frame.iloc[[row]]) == together[row]
+            assert treeforge.predict(one, frame.iloc[row].to_dict()) == together[row]
+    with pytest.warns(treeforge.TreeforgeWarning, match="unseen"):
+        plain.predict(frame.iloc[:1])

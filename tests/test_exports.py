@@ -26,7 +26,7 @@ from builders import (
     slow_answer,
 )
 from treeforge import files
-from treeforge.runtime.evaluator import evaluate
+from treeforge.runtime.evaluator import FEW_ROWS, evaluate
 from treeforge.verification import verdict
 from treeforge.verification.probes import cells_of, probe_inputs
 from treeforge.verification.runners.common import rows_of
@@ -98,6 +98,9 @@ def test_predict_follows_the_contract(output, data):
     )
     if model.classes:
         np.testing.assert_allclose(treeforge.predict_proba(model, rows), probabilities, rtol=0, atol=1e-12)
+    few = [evaluate(model, inputs[:, start : start + FEW_ROWS]) for start in range(0, len(rows), FEW_ROWS)]
+    np.testing.assert_array_equal(np.concatenate([found.leaves for found in few]), leaves)
+    np.testing.assert_array_equal(np.concatenate([found.totals for found in few]), evaluate(model, inputs).totals)
     origins = np.array([[feature.reading.origin] for feature in model.features])
     for largest in (1e30, 100):  # without extreme rows, a matrix product settles most sums
         kept = ~(abs(inputs - origins) > largest).any(axis=0)

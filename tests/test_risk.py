@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import treeforge
+from builders import accuracy, dataset
 from treeforge import ForgeClassifier, TreeforgeError
 from treeforge.data.sample import prepare
 from treeforge.inducers.forge.points.basis import Basis, columns_of
@@ -261,3 +262,31 @@ def test_huge_counts_and_tiny_values_overflow_nothing():
     X, y, _ = loans(0, 200)
     assert ForgeClassifier(max_leaves=2).fit(X, y, counts=np.full(200, 10**6)).score(X, y) > 0.8
     assert ForgeClassifier(plain=True).fit(X.assign(debt=X.debt * 1e-39), y).get_n_leaves() > 1
+
+
+def labelled_by(rule, rows=1_500, columns=5):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2 * rows, columns))
+    y = rule(x.T, rng.logistic(size=2 * rows)).astype(int)
+    return dataset(x[:rows], y[:rows]), dataset(x[rows:], y[rows:])
+
+
+@pytest.mark.parametrize(
+    ("rule", "columns", "least"),
+    [
+        (lambda x, noise: x[0] * x[1] > 0, 14, 0.97),  # which a product shows
+        (lambda x, noise: (x[0] * x[1] * x[2] > 0) | (x[3] > 0.7), 5, 0.9),  # which only neighbours show
+        (lambda x, noise: (x[0] + x[1] > 0) ^ (noise > 2.5), 5, 0.9),  # a step
+    ],
+)
+def test_gates_are_found_where_points_leave_a_pattern(rule, columns, least):
+    train, test = labelled_by(rule, columns=columns)
+    model = treeforge.train(train)
+    assert model.n_leaves > 1
+    assert accuracy(model, test) > least
+
+
+def test_gates_are_not_sought_where_points_leave_noise(monkeypatch):
+    monkeypatch.delattr("treeforge.inducers.forge.gates.gate_tree")
+    train, test = labelled_by(lambda x, noise: x[0] + abs(x[1]) > 1 + noise)
+    assert accuracy(treeforge.train(train), test) > 0.65

@@ -99,7 +99,13 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     def _evaluate(self, X: Any) -> Evaluation:
         model = self._fitted
         plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (self.n_features_in_,) and len(X)
+        if hasattr(X, "iloc") and X.ndim == 2 and self._was_fitted_on(X.columns.tolist()):
+            return evaluate(model, inputs_of(model, X))
         return evaluate(model, inputs_of(model, X if plain else self._checked(X, reset=False), by_position=True))
+
+    def _was_fitted_on(self, names: list[Any]) -> bool:
+        """These columns need none of scikit-learn's checks, which take longer than predicting a row."""
+        return hasattr(self, "feature_names_in_") and names == [feature.name for feature in self.model_.features]
 
     def apply(self, X: Any) -> Ints:
         """The position in `model_.nodes` of each row's leaf."""

@@ -1,15 +1,17 @@
 """From a data set to a model. The command line and the estimators both come through here."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from treeforge.data.dataset import Dataset, Task
+from treeforge.data.dataset import Batch, Dataset, Task
 from treeforge.data.sample import ClassWeight, Sample, prepare
 from treeforge.files import PathLike
 from treeforge.inducers import DEFAULT, INDUCERS
@@ -18,12 +20,13 @@ from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import Options
 from treeforge.objectives.classes import Classes
 from treeforge.objectives.costs import cost_matrix, regrets
+from treeforge.runtime.census import Census
 from treeforge.runtime.evaluator import evaluate
 from treeforge.runtime.headline import headline
 from treeforge.runtime.reasons import importances
 from treeforge.tables import as_dataset
 from treeforge.trees.draft import Draft, Node, Regression
-from treeforge.trees.finishing import document
+from treeforge.trees.finishing import document, finished
 from treeforge.trees.privacy import minimised
 from treeforge.version import __version__
 from treeforge_schemas import Feature, Model, Reading, Training, TreeforgeError, counted, quoted
@@ -32,6 +35,7 @@ from treeforge_schemas.features import PLAIN
 
 FLAGS = {"costs": "--cost", "monotonic_cst": "--increasing, --decreasing"}  # where they are not the name with hyphens
 IMPORTANCE_CELLS = 1 << 20  # of the first rows, which are a random choice
+LUCK = 4  # standard errors by which a sample may overstate the size of a leaf
 
 _libraries = cache(ThreadpoolController)
 
@@ -80,13 +84,20 @@ def check_task(data: Dataset, method: str, settings: Options, class_weight: Clas
         raise TreeforgeError(f"{quoted(data.target)} is a number, so it takes no costs or class weights. {remedy}")
 
 
-def _sample(data: Dataset, settings: Options, class_weight: ClassWeight) -> Sample:
+def _least_leaf(data: Dataset, settings: Options, caution: int) -> float:
+    """In a sample of a file, a leaf needs its share of the rows, and a margin for the luck of the draw."""
+    rows = (settings.min_samples_leaf or 0) * data.share
+    return rows if data.share == 1 else rows + caution * min(rows, LUCK * math.sqrt(rows))
+
+
+def _sample(data: Dataset, settings: Options, class_weight: ClassWeight, caution: int) -> Sample:
     """A teacher's new rows hold only values that the real ones do, so the same features describe both."""
     costs = regrets(cost_matrix(data.classes, settings.costs)) if settings.costs else None
-    sample = prepare(data, class_weight, settings.min_samples_leaf or 0, costs)
+    sample = prepare(data, class_weight, _least_leaf(data, settings, caution), costs)
     if not data.augmented:
         return sample
-    return replace(sample, augmented=replace(_sample(data.augmented, settings, class_weight), features=sample.features))
+    augmented = _sample(data.augmented, settings, class_weight, caution)
+    return replace(sample, augmented=replace(augmented, features=sample.features))
 
 
 def _measured(model: Model, sample: Sample) -> dict[str, Any]:
@@ -101,9 +112,9 @@ def _measured(model: Model, sample: Sample) -> dict[str, Any]:
     return found
 
 
-def _about_wild_rows(data: Dataset, found: Regression) -> str:
+def _about_wild_rows(data: Dataset, rows: int, found: Regression) -> str:
     return (
-        f"In {counted(found.wild_rows, 'row')}, {quoted(data.target)} lies far from its other values, and no column "
+        f"In {counted(rows, 'row')}, {quoted(data.target)} lies far from its other values, and no column "
         f"explains why. Such rows do not steer the model, which predicts from {found.low:,.6g} to {found.high:,.6g}. "
         "If they are real and belong in the mean, pass --keep-wild, or keep_wild=True in Python."
     )
@@ -126,6 +137,42 @@ def _recorded(value: Any) -> Any:
     return ", ".join(map(str, value)) if isinstance(value, list) else value
 
 
+def _record(data: Dataset, draft: Draft, method: str, settings: Options, seed: int, weights: ClassWeight) -> Training:
+    given = settings.model_dump(exclude_none=True, exclude={"keep_wild"} if data.classes else None)
+    given = _with_named_signs(given | ({"class_weight": weights} if weights else {}), draft.root.sample)
+    return Training(
+        method=method,
+        options={name: _recorded(value) for name, value in given.items()},
+        seed=seed,
+        rows=len(data.labels) if data.counts is None else round(data.counts.sum()),
+        data_hash=draft.root.sample.digest,
+        wild_rows=round(draft.regression.wild_rows / data.share) if draft.regression else 0,
+        treeforge_version=__version__,
+    )
+
+
+def _model(data: Dataset, draft: Draft, training: Training, census: Census | None = None) -> Model:
+    sample, (nodes, output) = draft.root.sample, document(draft, census)
+    bare = Model.of(data.target, data.classes, sample.features, nodes, training, output)
+    of_all_rows = {"rows": round(census.rows), "figures": census.figures(bare)} if census else {}
+    training = training.model_copy(update=_measured(bare, sample) | of_all_rows)
+    features = [_with_reading(one, data.readings.get(one.name, PLAIN)) for one in sample.features]
+    file = {"target_reading": data.target_reading, "headerless_columns": data.headerless_columns}
+    return minimised(Model.of(data.target, data.classes, features, nodes, training, output, **file), sample)
+
+
+def _census(model: Model, batches: Iterator[Batch], monitor: Monitor) -> Census:
+    census = Census(model)
+    for batch in batches:
+        census.add(batch)
+        monitor.counted(batch.done)
+    return census
+
+
+def _fills_its_leaves(model: Model, least: int | None) -> bool:
+    return model.n_leaves == 1 or all(sum(leaf.counts) >= (least or 0) for leaf in model.leaves.values())
+
+
 def train(
     data: Dataset | PathLike | tuple[Any, Any],
     method: str = DEFAULT,
@@ -143,29 +190,18 @@ def train(
     settings, monitor = options_for(method, options), monitor or Monitor()
     if seed < 0:
         raise TreeforgeError(f"The seed cannot be negative, as {seed} is.")
-    data = as_dataset(data, task)
+    data = as_dataset(data, task, sample=True, on_progress=monitor.sampled)
     check_task(data, method, settings, class_weight)
-    monitor.start(settings.time_limit)
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
-        sample = _sample(data, settings, class_weight)
-        nodes, output = document(draft := _draft(sample, method, settings, seed, monitor))
-    given = settings.model_dump(exclude_none=True, exclude={"keep_wild"} if data.classes else None) | (
-        {"class_weight": class_weight} if class_weight else {}
-    )
-    training = Training(
-        method=method,
-        options={name: _recorded(value) for name, value in _with_named_signs(given, sample).items()},
-        seed=seed,
-        rows=len(data.labels) if data.counts is None else round(data.counts.sum()),
-        data_hash=sample.digest,
-        wild_rows=draft.regression.wild_rows if draft.regression else 0,
-        treeforge_version=__version__,
-    )
-    bare = Model.of(data.target, data.classes, sample.features, nodes, training, output)
-    training = training.model_copy(update=_measured(bare, sample))
-    if draft.regression and draft.regression.wild_rows:
-        warn(_about_wild_rows(data, draft.regression))
-    features = [_with_reading(one, data.readings.get(one.name, PLAIN)) for one in sample.features]
-    file = {"target_reading": data.target_reading, "headerless_columns": data.headerless_columns}
-    return minimised(Model.of(data.target, data.classes, features, nodes, training, output, **file), sample)
+        for caution in count(1):
+            monitor.start(settings.time_limit, reads_twice=data.reread is not None)
+            draft = finished(_draft(_sample(data, settings, class_weight, caution), method, settings, seed, monitor))
+            model = _model(data, draft, record := _record(data, draft, method, settings, seed, class_weight))
+            if data.reread:
+                model = _model(data, draft, record, _census(model, data.reread(model), monitor))
+            if not data.reread or _fills_its_leaves(model, settings.min_samples_leaf):
+                break
+    if draft.regression and record.wild_rows:
+        warn(_about_wild_rows(data, record.wild_rows, draft.regression))
+    return model

@@ -38,6 +38,11 @@ class Reading(Part):
     boolean: bool = omitted(False)
 
     @property
+    def takes_plain_numbers(self) -> bool:
+        """Whether a stored number is its own value: it can be neither a missing mark nor a fraction of 100%."""
+        return not self.missing_marks and self.unit != "%"
+
+    @property
     def missing_values(self) -> list[float]:
         """The missing numbers as the float32 values that they become, which may be infinite."""
         return sorted({to_float32(number - self.origin) for number in self.missing_numbers})

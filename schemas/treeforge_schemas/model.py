@@ -154,7 +154,7 @@ class Model(Part):
     def takes_plain_numbers(self) -> bool:
         """Whether an array of numbers needs no reader: the tree reads no category, missing mark or percentage."""
         used = [self.features[i] for i in self.used_features]
-        return all(f.kind == "numeric" and not f.reading.missing_marks and f.reading.unit != "%" for f in used)
+        return all(f.kind == "numeric" and f.reading.takes_plain_numbers for f in used)
 
     @property
     def quantized(self) -> bool:

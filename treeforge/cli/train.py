@@ -82,7 +82,8 @@ def command(
         plots.check(history_plot)
 
     def work(progress: running.Progress) -> tuple[Model, list[str]]:
-        dataset, monitor.on_progress = read_dataset(data, notify, **roles, **form), progress
+        monitor.on_progress = progress
+        dataset = read_dataset(data, notify, sample=True, on_progress=monitor.sampled, **roles, **form)
         estimate = cross_validated(dataset, method, options, weights, plan | {"seed": seed}) if plan else None
         with notices():
             model = train(dataset, method, seed=seed, class_weight=weights, monitor=monitor, **options)

@@ -1,7 +1,8 @@
 """Labelled rows as the reader hands them over."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +11,16 @@ from treeforge_schemas import CategoricalFeature, Model, Reading
 from treeforge_schemas.features import PLAIN
 
 Task = Literal["classification", "regression"]
+
+
+class Batch(NamedTuple):
+    """Some rows of a file, as a model reads them."""
+
+    inputs: Floats
+    actual: Floats  # each row's number, or the position of its class
+    weights: Floats  # times the counts
+    counts: Floats
+    done: float  # the share of the file that has been read
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,8 @@ class Dataset:
     times: Ints | None = None  # ranks; a fold is tested on later rows than it trains on
     targets: Floats | None = None  # doubles: a regression's numbers, or a teacher's probabilities of the second class
     augmented: Dataset | None = None  # these rows and more, all labelled by a teacher
+    share: float = 1.0  # of a file's rows, where these are a sample of them
+    reread: Callable[[Model], Iterator[Batch]] | None = None  # then gives all its rows
 
     @property
     def task(self) -> Task:
@@ -56,7 +69,7 @@ class Dataset:
     def take(self, rows: Ints | Mask) -> Self:
         names = "labels", "weights", "counts", "groups", "times", "targets"
         taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
-        return replace(self, columns=self.columns[:, rows], **taken)
+        return replace(self, columns=self.columns[:, rows], reread=None, **taken)
 
     def inputs_for(self, model: Model) -> Floats:
         """The columns as the inputs of a model that was trained on some of these rows."""

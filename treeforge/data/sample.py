@@ -88,7 +88,7 @@ def first_of_each_class(labels: Ints, most: int) -> tuple[Ints, Floats]:
 
 
 def prepare(
-    data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: int = 0, costs: Floats | None = None
+    data: Dataset, class_weight: ClassWeight = None, min_leaf_rows: float = 0, costs: Floats | None = None
 ) -> Sample:
     """Describe the features, merge identical rows and apply weights.
 
@@ -183,10 +183,14 @@ def rounded_outwards(low: float, high: float, parts: int = 10) -> tuple[float, f
 
 def _summary(column: Floats, weights: Floats) -> tuple[float, float]:
     """The median, and the standard deviation with the tails clipped."""
-    order = np.argsort(column)[: np.count_nonzero(column == column)]
-    if not len(order):
+    if not (known := np.count_nonzero(column == column)):
         return 0.0, 0.0
-    x, shares = column[order].astype(float), weights[order] / weights[order].sum()
+    if np.ptp(weights):
+        order = np.argsort(column)
+        column, weights = column[order], weights[order]
+    else:
+        column = np.sort(column)  # several times faster
+    x, shares = column[:known].astype(float), weights[:known] / weights[:known].sum()
     low, median, high = x[np.searchsorted(shares.cumsum(), [TAIL, 0.5 - 1e-9, 1 - TAIL])]
     x = x.clip(low, high) if low < high else x
     return float(median), float((x - x @ shares) ** 2 @ shares) ** 0.5 if x[0] < x[-1] else 0.0

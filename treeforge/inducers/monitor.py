@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 SEARCH_SHARE = 0.8  # of a time limit; the rest is for finishing the tree
+READING_SHARE = 0.4  # of the progress, for each reading of a file that is sampled
 
 
 @dataclass
@@ -16,25 +17,38 @@ class Monitor:
     history: list[float] = field(default_factory=list)  # the best fitness after each generation
     _started: float = 0.0
     _limit: float = math.inf
+    _reading: float = 0.0  # the share of all progress that comes before the search, and again after it
 
-    def start(self, time_limit: float | None) -> None:
+    def start(self, time_limit: float | None, reads_twice: bool = False) -> None:
         self._started, self._limit = time.monotonic(), time_limit or math.inf
+        self._reading = READING_SHARE * reads_twice
         self.history.clear()
 
     def stop(self) -> None:
         """Make every search end as if its time were up."""
         self._limit = 0
 
-    def spent(self, share: float = 1.0) -> bool:
-        """Whether this share of the time limit has passed."""
-        return time.monotonic() - self._started >= share * self._limit
+    def spent(self, share: float = 1.0, grace: float = 0.0) -> bool:
+        """Whether this share of the time limit has passed, and so many seconds besides."""
+        return time.monotonic() - self._started >= share * self._limit + grace
 
     def countdown(self, share: float) -> Callable[[], bool]:
         """A test of whether this share of the time limit has passed since now, or else the search's time is up."""
         began = time.monotonic()
         return lambda: time.monotonic() - began >= share * self._limit or self.spent(SEARCH_SHARE)
 
+    def sampled(self, done: float) -> None:
+        """Report the share of a large file's first reading that is done."""
+        self.on_progress(READING_SHARE * done)
+
+    def searched(self, done: float) -> None:
+        self.on_progress(self._reading + (1 - 2 * self._reading) * done)
+
+    def counted(self, done: float) -> None:
+        """And of its second."""
+        self.on_progress(1 - READING_SHARE * (1 - done))
+
     def keep_going(self, done: float) -> bool:
         """Report the share of a search that is done, and say whether it has time to go on."""
-        self.on_progress(done)
+        self.searched(done)
         return not self.spent(SEARCH_SHARE)

@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from treeforge.data.arrays import Floats, Ints, Mask
 from treeforge.runtime.contract import goes_yes, total, values
 from treeforge.runtime.screening import Screen
+from treeforge.runtime.walking import Walker
 from treeforge_schemas import Model, TreeforgeError
 
 BLOCK_ROWS = 1 << 15  # few enough to stay in cache
+FEW_ROWS = 8  # up to which walking them one by one is faster
 
 
 class Prepared(NamedTuple):
     """The arrays that running a model needs. `labels` and `probabilities` are indexed by node."""
 
     screen: Screen
+    walker: Walker
     classes: NDArray[Any]
     labels: Ints
     probabilities: Floats
@@ -36,7 +39,7 @@ def _prepare(model: Model) -> Prepared:
         if not model.scored:
             for index, leaf in model.leaves.items():
                 labels[index], probabilities[index] = leaf.label or 0, leaf.probabilities
-        _prepared[id(model)] = Prepared(Screen(model), classes, labels, probabilities)
+        _prepared[id(model)] = Prepared(Screen(model), Walker(model), classes, labels, probabilities)
         weakref.finalize(model, _prepared.pop, id(model), None)
     return _prepared[id(model)]
 
@@ -70,7 +73,7 @@ class Evaluation:
         if self._class_output() == "risk":
             log_odds = self.scores
             with np.errstate(over="ignore", under="ignore"):
-                odds_against: Floats = np.exp(np.column_stack([log_odds, -log_odds]))
+                odds_against: Floats = np.exp(np.array([log_odds, -log_odds]).T, order="C")
             return 1 / (1 + odds_against)
         return _prepare(self.model).probabilities.take(self.leaves, axis=0)
 
@@ -87,12 +90,16 @@ class Evaluation:
 
 def evaluate(model: Model, inputs: Floats) -> Evaluation:
     """`inputs` is [features, rows]. A category is its code, and NaN is missing."""
-    size, screen = inputs.shape[1], _prepare(model).screen
+    size, prepared = inputs.shape[1], _prepare(model)
     leaves, totals = np.empty(size, np.intp), np.zeros(size)
+    if size <= FEW_ROWS:
+        for number, row in enumerate(values(model, inputs).T.tolist()):
+            leaves[number], totals[number] = prepared.walker.walk(row)
+        return Evaluation(model, leaves, totals)
     for start in range(0, size, BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
         columns, block_leaves, block_totals = values(model, inputs[:, block]), leaves[block], totals[block]
-        for index, rows in visits(model, columns, screen.answers(columns)):
+        for index, rows in visits(model, columns, prepared.screen.answers(columns)):
             if points := model.tables.get(index):
                 started = block_totals[rows] + points.start
                 block_totals[rows] = total(points.terms, model.features, columns, rows, started)

@@ -13,14 +13,20 @@ DIGITS = 6  # significant; further ones could differ between machines
 
 def headline(found: Evaluation, actual: Floats, weights: Floats) -> dict[str, float]:
     """`actual` is each row's number, or the position of its class. A figure that is undefined is left out."""
-    figures = (_of_classes if found.model.classes else _of_numbers)(found, actual, weights / weights.sum())
-    return {key: float(f"{value:.{DIGITS}g}") for key, value in figures.items() if np.isfinite(value)}
-
-
-def _of_numbers(found: Evaluation, actual: Floats, shares: Floats) -> dict[str, float]:
+    shares = weights / weights.sum()
+    if found.model.classes:
+        return _rounded(_of_classes(found, actual, shares))
     mean = actual[0] + shares @ (actual - actual[0])
-    error, spread = (float(shares @ (actual - predicted) ** 2) ** 0.5 for predicted in (found.scores, mean))
-    return {"rmse": error, "baseline_rmse": spread} | ({"r2": 1 - (error / spread) ** 2} if spread else {})
+    return error_figures(*(float(shares @ (actual - predicted) ** 2) for predicted in (found.scores, mean)))
+
+
+def error_figures(mean_squared_error: float, variance: float) -> dict[str, float]:
+    r2 = {"r2": 1 - mean_squared_error / variance} if variance else {}
+    return _rounded({"rmse": mean_squared_error**0.5, "baseline_rmse": variance**0.5} | r2)
+
+
+def _rounded(figures: dict[str, float]) -> dict[str, float]:
+    return {key: float(f"{value:.{DIGITS}g}") for key, value in figures.items() if np.isfinite(value)}
 
 
 def _of_classes(found: Evaluation, actual: Floats, shares: Floats) -> dict[str, float]:

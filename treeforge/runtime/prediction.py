@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from treeforge.data.arrays import Floats, Ints, input_type
 from treeforge.runtime import saturation
+from treeforge.runtime.cells import plain_rows
 from treeforge.runtime.evaluator import Evaluation, evaluate
 from treeforge_schemas import Model
 from treeforge_schemas.errors import warn
@@ -18,15 +19,21 @@ RawCategories = dict[int, NDArray[Any]]  # by feature
 
 def inputs_of(model: Model, data: Any, by_position: bool = False) -> Floats:
     """[features, rows], as `evaluate` takes them."""
+    if not by_position and (rows := plain_rows(model, data)):
+        return _as_inputs(model, rows)
     return read_rows(model, data, by_position)[0]
+
+
+def _as_inputs(model: Model, rows: Any) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(rows, input_type(model)).T
 
 
 def read_rows(model: Model, data: Any, by_position: bool = False) -> tuple[Floats, Callable[[], RawCategories]]:
     """The inputs, and a function that gives the categories as they were spelled."""
     numbers = type(data) is np.ndarray and data.dtype.kind in "fiub" and data.shape[1:] == (len(model.features),)
     if numbers and model.takes_plain_numbers:
-        with np.errstate(over="ignore"):
-            return np.asarray(data, input_type(model)).T, dict
+        return _as_inputs(model, data), dict
 
     from treeforge.tables import frames, matching
 

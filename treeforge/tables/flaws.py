@@ -37,16 +37,23 @@ def number_flaw(table: Table, index: int, values: Floats) -> str | None:
     if (table.in_memory and all(table.unnamed)) or (values[:SAMPLED_LEVELS] % 1 > 0).any():
         return None
     known, name = values[~np.isnan(values)], table.names[index]
-    rows = len(known) if table.counts is None else table.counts.sum()
+    rows = len(known) if table.counts is None else float(table.counts.sum())
     named = (table.unnamed[index] and not all(table.unnamed)) or ID_NAME.fullmatch(name)  # pandas leaves its index bare
     beside_others = len(table.names) > (1 if table.in_memory else 2)  # a file's columns include the target
-    dense = rows >= LEAST_ROWS and known.min() in (0, 1) and rows - 1 <= np.ptp(known) < rows + int(GAPS * rows)
+    dense = rows >= LEAST_ROWS and _spans_the_rows(known, rows, table.sampled_from)
     if not (named or (dense and beside_others)) or (known % 1 > 0).any():
         return None
     different = len(np.unique(known))
     if dense and beside_others and different == rows:
         return "a row number"
     return "an identifier" if named and different > IDENTIFYING_SHARE * rows else None
+
+
+def _spans_the_rows(values: Floats, rows: float, sampled_from: int | None) -> bool:
+    """Whether they run from the first row's number to the last one's, which a sample only comes near."""
+    if sampled_from:
+        return bool(0 <= values.min() < GAPS * sampled_from and abs(values.max() / sampled_from - 1) < GAPS)
+    return bool(values.min() in (0, 1) and rows - 1 <= np.ptp(values) < rows + int(GAPS * rows))
 
 
 def sampled(levels: list[str]) -> list[str]:

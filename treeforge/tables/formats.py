@@ -7,25 +7,25 @@ import os
 import re
 import sys
 import zlib
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import IO, TextIO
 
+import numpy as np
 import pyarrow as pa
 
-from treeforge.files import PathLike
+from treeforge.files import PathLike, descriptor
 from treeforge.tables.delimited import read_delimited
-from treeforge.tables.records import arrow_copy, join
-from treeforge.tables.table import Expectation, Format, Table, check_width
+from treeforge.tables.records import arrow_copy
+from treeforge.tables.table import Expectation, Format, Table, check_width, joined
 from treeforge_schemas import TreeforgeError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-PARQUET_ROWS = 1 << 17
+PARQUET_ROWS, PARQUET_CELLS = 1 << 17, 1 << 23  # the most in one table
+PARQUET_BUFFER = 1 << 16  # bytes of each column that are read at a time, however large its row group
 NOTHING = Expectation()
 
 
@@ -35,7 +35,8 @@ def read_tables(path: PathLike, form: Format, expected: Expectation = NOTHING) -
     ending = Path(str(path).lower().removesuffix(".gz")).suffix
     try:
         with ExitStack() as stack:
-            stream: IO[bytes] = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
+            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(Path(path).open("rb"))
+            stream: IO[bytes] = file
             if str(path).lower().endswith(".gz"):
                 stream = stack.enter_context(gzip.open(stream))  # type: ignore[arg-type]
             if ending in PARQUET:
@@ -54,7 +55,10 @@ def read_tables(path: PathLike, form: Format, expected: Expectation = NOTHING) -
                     stream = io.BufferedReader(
                         pa.transcoding_input_stream(pa.PythonFile(stream, "r"), form.encoding, "utf-8")
                     )
-                yield from read_delimited(source, stream, form, expected)
+                size = Path(path).stat().st_size if can_be_reread(path) else 0
+                for table in read_delimited(source, stream, form, expected):
+                    table.done = file.tell() / size if size else 0
+                    yield table
     except UnicodeError:
         raise TreeforgeError(
             f"{source} is not {form.encoding} text. Name its encoding, as in --encoding cp1252 or --encoding utf-16."
@@ -65,25 +69,19 @@ def read_tables(path: PathLike, form: Format, expected: Expectation = NOTHING) -
         raise TreeforgeError(f"{source} is damaged, or not what its ending says: {error}") from None
 
 
+def can_be_reread(path: PathLike) -> bool:
+    return str(path) != "-" and Path(path).is_file() and descriptor(path) is None
+
+
 def read_table(path: PathLike, form: Format) -> Table:
     """The whole file."""
-    parts = list(read_tables(path, form))
-    starts, places = list(accumulate(map(len, parts), initial=0)), [part.place for part in parts]
-
-    def place(row: int) -> str:
-        part = bisect_right(starts, row) - 1
-        return places[part](row - starts[part])
-
-    table = parts[0]
-    table.columns = [join(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
-    table.skipped, table.place = [note for part in parts for note in part.skipped], place
-    return table
+    return joined(list(read_tables(path, form)))
 
 
 def _read_parquet(source: str, content: pa.Buffer | pa.NativeFile, form: Format) -> Iterator[Table]:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(content)
+    file = pyarrow.parquet.ParquetFile(content, buffer_size=PARQUET_BUFFER, pre_buffer=False)
     schema = file.schema_arrow
     check_width(source, len(schema.names))
     index = [name for name in schema.names if name in (schema.pandas_metadata or {}).get("index_columns", ())]
@@ -93,15 +91,15 @@ def _read_parquet(source: str, content: pa.Buffer | pa.NativeFile, form: Format)
         "columns", ()
     )  # Parquet itself forgets that integers were categories
     declared, done = {column["name"] for column in described if column["pandas_type"] == "categorical"}, 0
-    for batch in file.iter_batches(PARQUET_ROWS) if file.metadata.num_rows else [schema.empty_table()]:
+    rows, step = file.metadata.num_rows, min(PARQUET_ROWS, PARQUET_CELLS // max(len(names), 1))
+    for batch in file.iter_batches(step) if rows else [schema.empty_table()]:
         columns = pa.table(batch).columns
         columns = [
             c.dictionary_encode() if name in declared else c for name, c in zip(schema.names, columns, strict=True)
         ]
-        table = Table(source, names, [columns[i] for i in order], form, row_labels=range(len(index)))
-        table.place = lambda row, before=done: f"row {before + row + 1}"  # type: ignore[misc]
-        yield table
-        done += len(batch)
+        places, done = done + 1 + np.arange(len(batch)), done + len(batch)
+        ordered, share = [columns[i] for i in order], done / max(rows, 1)
+        yield Table(source, names, ordered, form, places, row_labels=range(len(index)), done=share)
 
 
 def _read_arff(source: str, stream: TextIO, form: Format) -> Table:

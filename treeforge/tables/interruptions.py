@@ -51,7 +51,14 @@ def data_rows(
             "a cell that holds the delimiter needs double quotes."
         )
     table = Table(
-        source, layout.names, block.columns, form, place, stored=stored or {}, row_labels=[0] * layout.row_names
+        source,
+        layout.names,
+        block.columns,
+        form,
+        block.lines,
+        unit,
+        stored=stored or {},
+        row_labels=[0] * layout.row_names,
     )
     table.typed_in = True
     if block.lines[0] == 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Mask
 from treeforge.data.dataset import Dataset
 from treeforge.tables.layout import NUMBER_LIKE
 from treeforge.tables.numbers import SIGNS
@@ -27,24 +27,30 @@ def listed(entries: Sequence[str]) -> str:
 
 def summary(table: Table, data: Dataset, task_given: bool) -> Iterator[str]:
     headless = " It has no header, so its columns are column_1, column_2 and so on." if all(table.unnamed) else ""
-    yield f"Read {counted(len(table), 'row')} from {table.source}.{headless}"
-    yield _about_target(data, task_given)
+    yield f"Read {counted(table.sampled_from or len(table), 'row')} from {table.source}.{headless}"
+    if table.sampled_from:
+        yield f"They are too many to hold, so the tree is sought on {len(table):,} of them, and then counted on all."
+    yield _about_target(table, data, task_given)
     categorical = [name for name, levels in zip(data.names, data.levels, strict=True) if levels is not None]
     names = f" ({quoted(*categorical)})" if categorical else ""
-    missing = counted(sum(int(np.count_nonzero(column != column)) for column in data.columns), "missing cell")
+    missing = table.how_many(np.isnan(data.columns), "missing cell")
     yield f"Columns: {len(data.names) - len(categorical)} numeric, {len(categorical)} categorical{names}; {missing}."
 
 
-def _about_target(data: Dataset, task_given: bool) -> str:
+def _about_target(table: Table, data: Dataset, task_given: bool) -> str:
     """Where it is whole numbers, which could be either, this names the other task."""
     if (numbers := data.targets) is not None:
         may_be_classes = not (task_given or (numbers % 1).any()) and len(np.unique(numbers)) <= limits.CLASSES
         unit = f" {data.target_reading.unit}" if data.target_reading.unit else ""
         return (
-            f"Target {quoted(data.target)} is a number, from {numbers.min():,.12g} to {numbers.max():,.12g}{unit}, "
+            f"Target {quoted(data.target)} is a number, from {numbers.min():,.12g} to {numbers.max():,.12g}{unit}"
+            f"{' in that sample' * bool(table.sampled_from)}, "
             f"so this is a regression.{' If its values are classes, pass --task classification.' * may_be_classes}"
         )
-    sizes = np.bincount(data.labels, data.counts).astype(int)
+    counts = np.ones(len(table)) if data.counts is None else data.counts
+    sizes = (
+        np.bincount(data.labels, counts if table.stands_for is None else counts * table.stands_for).round().astype(int)
+    )
     classes = ", ".join(f"{quoted(label)} ({size:,})" for label, size in zip(data.classes[:8], sizes, strict=False))
     may_be_amounts = (
         not task_given and len(sizes) > FEW_NUMBERS and all(map(NUMBER_LIKE.fullmatch, map(str, data.classes)))
@@ -76,17 +82,17 @@ def about_columns(table: Table, data: Dataset) -> Iterator[str]:
         return
     for name, levels, column in zip(data.names, data.levels, data.columns, strict=True):
         if levels is None and name in data.readings and (mark := _likely_mark(column)) is not None:
-            yield _about_mark(table, name, mark + data.readings[name].origin, np.count_nonzero(column == mark))
+            yield _about_mark(table, name, mark + data.readings[name].origin, column == mark)
     if data.targets is not None and (mark := _likely_mark(data.targets)) is not None:
-        yield _about_mark(table, data.target, mark, np.count_nonzero(data.targets == mark))
+        yield _about_mark(table, data.target, mark, data.targets == mark)
     for name in _giveaways(data):
         remedy = "leave it out" if table.in_memory else f"pass {table.option('drop', name)}"
         yield f"{quoted(name)} alone gives the label away. If it is not known in advance, {remedy}."
 
 
-def _about_mark(table: Table, name: str, mark: float, rows: int | np.integer) -> str:
+def _about_mark(table: Table, name: str, mark: float, rows: Mask) -> str:
     return (
-        f"{quoted(name)} has {mark:.15g} in {rows:,} rows, far from its other values. "
+        f"{quoted(name)} has {mark:.15g} in {table.how_many(rows, 'row')}, far from its other values. "
         f"If that means missing, pass {table.option('missing', f'{mark:.15g}')}."
     )
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from treeforge.data.arrays import Ints, Mask
-from treeforge.tables.table import Column
+from treeforge.tables.table import Column, join
 
 Record = list[str]
 QUOTED = '"(?:[^"]|"")*"'
@@ -155,7 +155,3 @@ def _first_lines(text: bytes, columns: list[Column], count: int) -> Ints:
         return np.arange(count)
     spans = 1 + sum(pc.count_substring(column, "\n").fill_null(0).to_numpy() for column in columns)
     return np.asarray(np.cumsum(spans) - spans)
-
-
-def join(pieces: tuple[Column, ...]) -> Column:
-    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, Target, read_labels, read_numbers, task_of
 from treeforge.tables.measures import Survey
 from treeforge.tables.table import Notify, Table
-from treeforge_schemas import Reading, TreeforgeError, counted, quoted
+from treeforge_schemas import Reading, TreeforgeError, quoted
 
 THREADED_ROWS = 20_000  # from which columns are worth reading side by side
 
@@ -66,9 +67,9 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
     if not len(table):
         raise TreeforgeError(f"{table.source} has no rows of data.")
     check_names(table)
-    target, others = _target_and_others(table, roles)
+    target, others = target_and_others(table, roles)
     found, target_reading, unlabelled = _read_target(table, target, roles)
-    weights = read_weights(table, roles.weights)
+    weights, stands_for = read_weights(table, roles.weights), table.stands_for
     columns = read_features(table, others, roles)
     flaws = {table.names[i]: column.flaw for i, column in columns.items() if column.flaw}
     columns = {i: column for i, column in columns.items() if not column.flaw}
@@ -87,8 +88,9 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
         columns=np.stack([column.values for column in columns.values()]),
         target=table.names[target],
         **found._asdict(),
-        weights=weights,
+        weights=weights if stands_for is None else weights * stands_for,
         counts=table.counts,
+        share=1.0 if stands_for is None else 1 / float(np.average(stands_for, weights=table.counts)),
         readings={table.names[i]: placed(column.reading, i) for i, column in columns.items()},
         target_reading=placed(target_reading, target),
         headerless_columns=_filled_width(table) if headerless else None,
@@ -115,7 +117,7 @@ def _filled_width(table: Table) -> int:
     return max(i for i in range(len(table.names)) if not _is_blank(table, i)) + 1
 
 
-def _target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
+def target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
     named = *roles.drop, roles.weights, roles.counts, roles.groups, roles.time
     set_aside = {table.find(name) for name in named if name is not None}
     others = [i for i in range(len(table.names)) if i not in set_aside and not _is_blank(table, i)]
@@ -132,7 +134,7 @@ def _target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
 
 def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Reading, list[str]]:
     """Also how it was read, and a notice of the rows without one, which are removed from the table."""
-    rows, marks = len(table), _drop_marked(table, index)
+    whole, marks = copy(table), _drop_marked(table, index)
     table.counts = None if roles.counts is None else read_weights(table, roles.counts, whole=True)
     insisted = roles.task == "classification" or index in map(table.find, roles.categorical)
     if (roles.task or ("classification" if insisted else task_of(table, index))) == "classification":
@@ -146,7 +148,10 @@ def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Readin
         if np.isnan(numbers).any():
             table.keep(np.flatnonzero(~np.isnan(numbers)))
         target = Target.of_numbers(numbers[~np.isnan(numbers)], f"{table.source}: {quoted(table.names[index])}")
-    return target, reading, [f"Skipped {counted(rows - len(table), 'row')} with no label.{hint}"] * (len(table) < rows)
+    if len(table) == len(whole):
+        return target, reading, []
+    skipped = whole.how_many(~np.isin(whole.numbered, table.numbered), "row")
+    return target, reading, [f"Skipped {skipped} with no label.{hint}"]
 
 
 def _drop_marked(table: Table, index: int) -> list[str]:

@@ -4,12 +4,16 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
-from treeforge.data.arrays import Floats, Ints
-from treeforge_schemas import TreeforgeError, limits, quoted
+import numpy as np
+import pyarrow as pa
+
+from treeforge.data.arrays import Floats, Ints, Mask
+from treeforge_schemas import TreeforgeError, counted, limits, quoted
 from treeforge_schemas.features import MISSING_MARKS
 
 Column = Any  # a pyarrow ChunkedArray
@@ -49,7 +53,8 @@ class Table:
     names: list[str]  # empty where a column has none
     columns: list[Column]
     format: Format = field(default_factory=Format)
-    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    places: Ints | None = None  # each row's line or row in the source, where they are not 1, 2, 3 and so on
+    unit: str = "row"  # or line
     in_memory: bool = False  # remedies are worded for Python, not for the command line
     semicolons: bool = False
     typed_in: bool = False  # its cells come from a text file or a sheet, where padding is no part of a value
@@ -58,6 +63,10 @@ class Table:
     row_labels: Collection[int] = ()  # the columns that hold R's row names or a frame's index
     skipped: list[str] = field(default_factory=list)  # a note on each row that was not data
     counts: Floats | None = None  # how many rows each one stands for
+    done: float = 1.0  # the share of the source that has been read, up to the end of these rows
+    # Of a sample: the rows of the whole table, and for how many of them each row was drawn.
+    sampled_from: int | None = None
+    stands_for: Floats | None = None
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
@@ -67,13 +76,24 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
+    @property
+    def numbered(self) -> Ints:
+        return np.arange(len(self)) + 1 if self.places is None else self.places
+
     def keep(self, rows: Ints) -> None:
         """Remove all other rows."""
-        place = self.place
+        self.places = self.numbered[rows]
         self.columns = [column.take(rows) for column in self.columns]
         self.stored = {i: numbers[rows] for i, numbers in self.stored.items()}
         self.counts = None if self.counts is None else self.counts[rows]
-        self.place = lambda row: place(int(rows[row]))
+        self.stands_for = None if self.stands_for is None else self.stands_for[rows]
+
+    def how_many(self, rows: Mask, noun: str) -> str:
+        """Of the whole table, for which a sample gives an estimate."""
+        if self.stands_for is None:
+            return counted(int(rows.sum()), noun)
+        estimate = round(sum(self.stands_for[part].sum() for part in np.atleast_2d(rows)))
+        return f"about {counted(estimate, noun)}" if estimate else f"0 {noun}s in the sample"
 
     def matches(self, name: str) -> list[int]:
         """The columns with this name or, failing that, with this name in another case or behind the # of a comment."""
@@ -98,7 +118,7 @@ class Table:
 
     def cell_error(self, row: int, column: int, problem: str) -> TreeforgeError:
         cell = self.columns[column][row].as_py()
-        where = f"{self.source}, {self.place(row)}, column {quoted(self.names[column])}"
+        where = f"{self.source}, {self.unit} {self.numbered[row]}, column {quoted(self.names[column])}"
         return TreeforgeError(f"{where}: {quoted('' if cell is None else str(cell).strip())} {problem}")
 
     def option(self, name: str, *values: str) -> str:
@@ -106,6 +126,21 @@ class Table:
         if self.in_memory:
             return f"{name.replace('-', '_')}={list(values)!r}"
         return " ".join(f"--{name} {_shell_word(value)}" for value in values)
+
+
+def join(pieces: Sequence[Column]) -> Column:
+    return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
+
+
+def joined(parts: Sequence[Table]) -> Table:
+    """The parts of one source, as one table."""
+    table = copy(parts[0])
+    table.columns = [join(pieces) for pieces in zip(*(part.columns for part in parts), strict=True)]
+    table.places = np.concatenate([part.numbered for part in parts])
+    table.skipped = [note for part in parts for note in part.skipped]
+    if table.counts is not None:
+        table.counts = np.concatenate([part.counts for part in parts if part.counts is not None])
+    return table
 
 
 def _shell_word(text: str) -> str:

@@ -15,6 +15,7 @@ from treeforge_schemas import CategoricalFeature, Category, Threshold
 AxisSplit = Threshold | Category
 
 BLOCK_CELLS = 1 << 20  # running totals held at once
+MOST_CELLS = 1 << 22  # and for one column, which only very many rows or classes exceed
 LEVEL_ORDERS = 16  # tried for a category, which bounds the work when there are many classes
 STRAY_ROWS = 2  # a level with so few could identify them
 STRAY_SHARE = 0.02  # of a side's rows, that such levels may take to the other side so as to stay unnamed
@@ -44,6 +45,8 @@ def best_split(
     """
     if len(node.rows) < 2 or not node.weight:
         return None
+    if len(node.rows) > (most := MOST_CELLS // np.count_nonzero(node.totals)):
+        node = node.scaled_down(node.rows[:most])  # the first rows are a random choice
     found = _finalists(node, node.sample.usable if features is None else features, out_of_time)
     return max(found, key=lambda one: one.score, default=None)
 

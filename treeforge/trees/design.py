@@ -1,8 +1,9 @@
 """The standardised matrix in which linear splits are searched, and the way back to users' units."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -64,6 +65,12 @@ class Design:
             x = operand(term, self.sample.features, self.sample.columns if columns is None else columns, rows)
             column[:] = ((x - centre) / scale).clip(-FARTHEST, FARTHEST)
         return result.T
+
+    def thinned(self, most: int) -> Self:
+        """The same axes, on fewer rows."""
+        design = copy(self)
+        design.sample = self.sample.thinned(most)
+        return design
 
     def clamped(self) -> Sample:
         """The sample within the clamps."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,6 +47,11 @@ class Node:
     @property
     def pure(self) -> bool:
         return self.loss <= 0
+
+    def scaled_down(self, rows: Ints) -> Self:
+        """A leaf of some of the rows, whose own leaves may be smaller in proportion."""
+        least = self.sample.min_leaf_rows * len(rows) / len(self.rows)
+        return type(self)(replace(self.sample, min_leaf_rows=least), self.objective, rows)
 
     def answers(self, split: Split) -> Mask:
         return goes_yes(split, self.sample.features, self.sample.columns, self.rows)

@@ -8,6 +8,7 @@ from treeforge.data.arrays import Floats, tally
 from treeforge.data.sample import rounded_outwards
 from treeforge.objectives.costs import cheapest, cut_of
 from treeforge.objectives.number import Units
+from treeforge.runtime.census import Census
 from treeforge.trees.draft import Draft, Node
 from treeforge.trees.points import decimals, round_table
 from treeforge.trees.rounding import round_split, turn_sums
@@ -59,18 +60,32 @@ def merge_agreeing(root: Node) -> None:
             node.collapse()
 
 
-def document(draft: Draft) -> tuple[list[Branch | Leaf], Output]:
-    """The finished tree as a model stores it. Costs and class weights decide its labels, and nothing else."""
-    root, unit = finish(draft), draft.regression.noise if draft.regression else 1.0
+def finished(draft: Draft) -> Draft:
+    """With the splits that the model will have."""
+    root = finish(draft)
     if root.sample.n_classes <= 2:  # more have no order
         turn_sums(root, root.sample.labels.astype(float) if root.sample.targets is None else root.sample.targets)
+    return draft
+
+
+def document(draft: Draft, census: Census | None = None) -> tuple[list[Branch | Leaf], Output]:
+    """A finished tree as a model stores it. Costs and class weights decide its labels, and nothing else.
+
+    A `census` of that model speaks for more rows than the draft has.
+    """
+    root, unit = draft.root, draft.regression.noise if draft.regression else 1.0
     position = {node: i for i, node in enumerate(root.walk())}
     tables = {node: round_table(node, table, unit) for node, table in (draft.tables or {}).items()}
-    probabilities = leaf_values(root, _counts) | {leaf: np.array([1 - p, p]) for leaf, p in (draft.risks or {}).items()}
+    all_counts = dict(zip(position, census.counts if census else map(_counts, position), strict=True))
+    means = (
+        dict(zip(position, census.means if census else map(_mean, position), strict=True)) if draft.regression else {}
+    )
+    probabilities = leaf_values(root, all_counts.__getitem__)
+    probabilities |= {leaf: np.array([1 - p, p]) for leaf, p in (draft.risks or {}).items()}
     nodes: list[Branch | Leaf] = []
     for node in position:
-        counts, points = _counts(node).round(6).tolist(), tables.get(node)
-        mean = round(_mean(node), decimals(unit)) + 0.0 if draft.regression else None
+        counts, points = all_counts[node].round(6).tolist(), tables.get(node)
+        mean = round(float(means[node]), decimals(unit)) + 0.0 if means else None
         if node.split:
             yes, no = (position[child] for child in node.children)
             nodes.append(Branch(points=points, split=node.split, yes=yes, no=no, counts=counts, mean=mean))

@@ -17,6 +17,11 @@ from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Fork, Node
 from treeforge.trees.greedy import grow_and_prune
 
+# A generation cannot be interrupted. Under a time limit, it sees no more rows than it can score in this share of it.
+GENERATION_SHARE, LEAST_SECONDS = 0.05, 0.25
+WORK_A_SECOND = 3e10  # multiply-adds, on two cores
+LEAST_ROWS = 512  # with fewer, fitness would say little
+
 
 def height(columns: int, classes: int, options: DEODTOptions) -> int:
     """The levels of hyperplanes in a chromosome."""
@@ -40,9 +45,12 @@ def decode(design: Design, planes: Floats, root: Node) -> Node:
 
 def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Floats:
     """[nodes, width]: the chromosome with the best training accuracy."""
-    sample, everything = design.sample, np.arange(len(design.sample))
-    nodes = 2 ** height(design.width - 1, sample.n_classes, options) - 1
+    nodes = 2 ** height(design.width - 1, design.sample.n_classes, options) - 1
     members = options.members(nodes * design.width)
+    if options.time_limit:
+        seconds = max(options.time_limit * GENERATION_SHARE, LEAST_SECONDS)
+        design = design.thinned(max(LEAST_ROWS, int(seconds * WORK_A_SECOND / (members * nodes * design.width))))
+    sample, everything = design.sample, np.arange(len(design.sample))
     population_bytes = members * nodes * (hyperplanes.BYTES_A_GENE * design.width + 8 * sample.n_classes)
     row_bytes = hyperplanes.BYTES_A_CELL * len(sample) * design.width
     check_memory(population_bytes + row_bytes, "Make the chromosome shorter with --max-depth.")

@@ -54,7 +54,7 @@ class Grower:
 
     def choose(self, level: list[Node]) -> list[Split | None]:
         """For each node, the better of its best axis-parallel split and an evolved hyperplane."""
-        self.monitor.on_progress(1 - sum(node.loss for node in level) / self.root.loss)
+        self.monitor.searched(1 - sum(node.loss for node in level) / self.root.loss)
         seeds = {node: seed for node in level if (seed := self._axis_split(node))}
         splits: dict[Node, Split] = {node: seed.split for node, seed in seeds.items()}
         by_shape: dict[tuple[int, ...], list[tuple[Node, Problem]]] = defaultdict(list)

@@ -12,13 +12,14 @@ column's spread at that gate. The first line is the loss.
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from treeforge.data.arrays import Floats, Mask
 from treeforge.inducers.forge import kernel, penalties
-from treeforge.inducers.forge.padding import blocks_for
+from treeforge.inducers.forge.padding import blocks_for, padded_leaves
 from treeforge.inducers.forge.problem import Problem
 from treeforge.inducers.forge.soft_tree import SoftTree
 
@@ -27,6 +28,7 @@ SHAPING_ROWS = 16_384  # longer fits than these take find no better shape; only 
 POLISHING_ROWS = 65_536  # and those gain little past these
 CALMING = 0.4  # the power of the rows beyond those, by which the rate falls, since noise then hides finer gains
 ASSESSED_BLOCKS = 64  # enough to rank leaves and terms
+LOOK_SECONDS = 0.05  # between looks at the clock
 TINY = 1e-9
 
 
@@ -64,14 +66,17 @@ class Fitter:
     def __init__(self, problem: Problem, device: int, out_of_time: Callable[[], bool]) -> None:
         self.problem, self.device, self.out_of_time = problem, device, out_of_time
         self._steps_taken = 0  # each fit goes on through the rows from where the last one stopped
+        self._sizes: set[int] = set()  # for which the kernel is compiled
         self._laid_out: dict[int, kernel.Rows] = {}
 
     def fit(self, tree: SoftTree, schedule: Schedule, free: Mask | bool = True) -> Fitted | None:
         """Fit the biases and the `free` weights of every gate that is not frozen, and work out the cost.
 
-        None when time is up and the tree is too large to assess at once.
+        None when time is up, unless the tree can be assessed at once.
         """
         problem, settings = self.problem, self._settings(tree, schedule, free)
+        if not self._compiled_in_time(tree, settings):
+            return None
         self._steps_taken += int(settings.steps)
         if not (result := kernel.fit(tree, self._rows(), settings, self.out_of_time)):
             return None
@@ -89,6 +94,18 @@ class Fitter:
     def refit(self, tree: SoftTree, schedule: Schedule) -> Fitted | None:
         """Under a cap on terms, only those that a gate already has may change."""
         return self.fit(tree, schedule, free=tree.planes != 0 if self.problem.terms_capped else True)
+
+    def _compiled_in_time(self, tree: SoftTree, settings: kernel.Settings) -> bool:
+        """Compiling cannot be interrupted, so another thread does it, which is left behind if time runs out."""
+        if (size := padded_leaves(tree.n_leaves)) not in self._sizes and not self.out_of_time():
+            pool, trial = ThreadPoolExecutor(1), settings._replace(steps=np.int32(0), assessed=np.int32(1))
+            future = pool.submit(kernel.fit, tree, self._rows(), trial, self.out_of_time)
+            pool.shutdown(wait=False)
+            while wait([future], LOOK_SECONDS).not_done:
+                if self.out_of_time():
+                    return False
+            self._sizes.add(size)
+        return size in self._sizes
 
     def _settings(self, tree: SoftTree, schedule: Schedule, free: Mask | bool) -> kernel.Settings:
         problem, columns, n_rows = self.problem, np.arange(self.problem.width), len(self.problem.sample)

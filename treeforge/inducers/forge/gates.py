@@ -8,7 +8,7 @@ import numpy as np
 
 from treeforge.data.sample import Sample
 from treeforge.inducers.forge import corrections, thresholds
-from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, MOST_ROWS, SMALL, augment
+from treeforge.inducers.forge.augmentation import AUGMENTED_SIZE, SMALL, augment
 from treeforge.inducers.forge.clamps import clamps_for
 from treeforge.inducers.forge.fitting import Fitted
 from treeforge.inducers.forge.options import ForgeOptions
@@ -26,6 +26,7 @@ from treeforge.trees.rounding import round_splits
 
 BYTES_A_CELL = 32  # of the augmented rows, with their copies
 THREADS = 2  # each running restart holds its own matrix
+HURRIED_ROWS = 8_192  # on which a tree is pruned and rounded once time is short
 ROUNDING_TOLERANCE = 0.002  # a soft gate's exact place is arbitrary, so rounding may move this share of its rows
 
 EXCEPTION_DEPTH = 4  # enough to box in a class on two columns
@@ -59,15 +60,20 @@ def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random
         return
     restart, fitted = winner
     monitor.history += restart.history
-    if math.isinf(fitted.cost) or len(root.sample) <= SMALL:
-        some = Node(root.sample.thinned(MOST_ROWS), root.objective)
-        tree = restart.polish(fitted, sharpen=False).harden(some, restart.problem.split)
-    else:
+    if len(root.sample) > SMALL and math.isfinite(fitted.cost) and not monitor.spent(SEARCH_SHARE):
         tree = _with_exceptions(restart, fitted, monitor)
+    else:
+        tree = restart.polish(fitted, sharpen=False).harden(_few_rows(root), restart.problem.split)
     if math.isinf(fitted.cost):
         _prune_hard(tree, restart.problem)
+    if monitor.spent(SEARCH_SHARE):
+        tree = _few_rows(root).graft(tree)
     round_splits(tree, ROUNDING_TOLERANCE)
     root.graft(tree)
+
+
+def _few_rows(root: Node) -> Node:
+    return Node(root.sample.thinned(HURRIED_ROWS), root.objective)
 
 
 def _best_restart(
@@ -79,7 +85,7 @@ def _best_restart(
     def run(number: int) -> tuple[Restart, Fitted] | None:
         def on_round(share: float) -> None:
             progress[number] = share
-            monitor.on_progress(float(progress.mean()))
+            monitor.searched(float(progress.mean()))
 
         if number and monitor.spent(SEARCH_SHARE):
             return None

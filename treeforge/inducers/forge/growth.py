@@ -20,6 +20,7 @@ LEAST_LEAVES = 4  # are grown whatever they gain, since in parity the first spli
 # Under a time limit, a growth that takes this share of it leaves too little for three rounds of fitting, and hurries.
 HURRY_SHARE = 0.25
 LEAVES_DESPITE_TIME = 16  # cost little in a hurry, and are enough for most small tables
+GRACE = 0.3  # seconds past the search's time, after which even those are given up
 
 
 def grow(
@@ -32,6 +33,8 @@ def grow(
     hurried = monitor.countdown(HURRY_SHARE)
 
     def may_grow() -> bool:
+        if monitor.spent(SEARCH_SHARE, GRACE):
+            return tree.n_leaves == 1
         return tree.n_leaves < (min(n_leaves, LEAVES_DESPITE_TIME) if monitor.spent(SEARCH_SHARE) else n_leaves)
 
     def consider(leaf: int, rows: Ints) -> None:

@@ -22,8 +22,8 @@ def padded(array: Any, *shape: int, value: int = 0) -> Any:
 
 
 def padded_leaves(n_leaves: int) -> int:
-    """Large trees get two sizes an octave, as there padding costs more than compiling."""
-    return max(LEAST_LEAVES, bucket(n_leaves, 1 if n_leaves <= 64 else 2))
+    """Large trees get more sizes an octave, as there padding costs more than compiling."""
+    return max(LEAST_LEAVES, bucket(n_leaves, 1 if n_leaves <= 64 else 2 if n_leaves <= 256 else 4))
 
 
 def padded_width(width: int) -> int:

@@ -1,7 +1,6 @@
 """The gate that growth proposes for a leaf: on one column, on a linear discriminant, or a frozen split."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from treeforge.trees.draft import Node
 LEAST_LOSS = 0.5  # a node that gets less than half a row wrong is left alone
 SCREENED_ROWS = 512  # enough to rank directions
 SCREENED_QUANTILES = 1 / (1 + np.exp(np.linspace(4.4, -4.4, 19)))  # denser in the tails, where small classes lie
+SCREENED_TOGETHER = 64  # columns, which stay in cache
 LARGE_NODE = 2_048  # rows, above which a cut is worth placing on more of them
 SCANNED_ROWS = 4_096  # that many
 
@@ -79,7 +79,7 @@ def propose(
         features = set(problem.feature_of[ranking[:SCANNED_COLUMNS]].tolist())
     features.update(rng.permutation(problem.irregular_features)[:SCANNED_IRREGULAR].tolist())
     proposal = _gate_along(directions, few, centre, node.objective)
-    exact = axis.best_split(_scaled_down(node, few.rows), sorted(features), hurried) if features else None
+    exact = axis.best_split(node.scaled_down(few.rows), sorted(features), hurried) if features else None
     gain_to_beat = proposal.gain if proposal else 0
     return (exact and _exact_split(problem, node, exact, few, centre, gain_to_beat)) or proposal
 
@@ -100,14 +100,11 @@ def _subsample(problem: Problem, node: Node, most: int, rng: np.random.Generator
     return Subsample(rows=rows, x=problem.matrix[rows], weights=weights.astype(np.float32), fills=fills)
 
 
-def _scaled_down(node: Node, rows: Ints) -> Node:
-    """A node of some of the rows, whose leaves may be smaller in proportion."""
-    least = node.sample.min_leaf_rows * len(rows) / len(node.rows)
-    return Node(replace(node.sample, min_leaf_rows=least), node.objective, rows)
-
-
 def _screen(projections: Floats, weights: Floats, objective: Objective) -> Floats:
     """The impurity that each projection [count, rows] removes at the best of a few cuts."""
+    if len(projections) > SCREENED_TOGETHER:
+        parts = np.array_split(projections, len(projections) // SCREENED_TOGETHER + 1)
+        return np.concatenate([_screen(part, weights, objective) for part in parts])
     n_rows = projections.shape[1]
     cuts = np.sort(projections, axis=1)[:, (SCREENED_QUANTILES * n_rows).astype(np.intp)]
     is_above = (projections[:, None] > cuts[:, :, None]).reshape(-1, n_rows).astype(np.float32)

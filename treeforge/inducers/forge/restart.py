@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -32,9 +33,12 @@ GROWING = 1.15  # times the leaves of the best tree before, plus one
 FIRST_LEAVES_A_CLASS = 3  # or `FIRST_LEAVES` times the root of the rows, if that is more
 FIRST_LEAVES = 0.25
 OVERGROWTH = 1.5  # times the best tree's leaves, or the cap, which leaves pruning something to choose from
+MOST_SPARE = 56  # leaves past the cap, since a fit takes time in the square of the leaves
 KEPT_TERMS = 0.6  # of a gate's terms, at each step down to a cap; the others then adjust before the next choice
 DROPPED_EXCESS = 0.3  # of the terms over the cap on all of them, at each step, for the same reason
 PATIENCE = 2  # leaf penalties by which the cost may exceed the best before pruning gives up
+NOISE = 0.01  # or this share of it, by which the last steps' luck can move it
+FITTING_SHARE = 0.9  # of a time limit; the rest is for hardening and counting
 LEAVES_A_DROP = 16  # each step of pruning drops one leaf in so many, or more; so few hardly affect each other
 
 
@@ -45,7 +49,7 @@ def _cheaper(best: Fitted | None, other: Fitted) -> Fitted:
 class Restart:
     def __init__(self, problem: Problem, rng: np.random.Generator, device: int, monitor: Monitor) -> None:
         self.problem, self.rng, self.monitor = problem, rng, monitor
-        self.fitter = Fitter(problem, device, monitor.spent)
+        self.fitter = Fitter(problem, device, partial(monitor.spent, FITTING_SHARE))
         self.history: list[float] = []  # after each round, minus the best cost a row
 
     def search(self, oblique: bool, on_round: Callable[[float], None]) -> Fitted | None:
@@ -54,9 +58,10 @@ class Restart:
         total_weight = float(problem.sample.weights.sum())
         tree = SoftTree.single_leaf(problem.width)
         wanted = max(FIRST_LEAVES_A_CLASS * problem.sample.n_classes, int(FIRST_LEAVES * total_weight**0.5))
+        most = min(int(OVERGROWTH * problem.max_leaves), problem.max_leaves + MOST_SPARE)
         least = LEAST_ROUNDS if len(problem.design.sample) > SMALL else LEAST_SMALL_ROUNDS
         for rounds in range(1, MOST_ROUNDS + 1):
-            n_leaves = padded_leaves(min(wanted, int(OVERGROWTH * problem.max_leaves)))  # padding comes free
+            n_leaves = padded_leaves(min(wanted, most))  # padding comes free
             tree = grow(problem, tree, n_leaves, oblique or rounds > 1, self.rng, self.monitor)
             if tree.n_leaves == 1:
                 return None
@@ -74,7 +79,7 @@ class Restart:
     def add_intervals(self, fitted: Fitted) -> Fitted:
         """Split off intervals for as long as they lower the cost."""
         problem = self.problem
-        if problem.room(fitted.tree) < 1:
+        if problem.room(fitted.tree) < 1 or self.monitor.spent(SEARCH_SHARE):
             return fitted
         bins = intervals.bin_columns(problem.sample)
         while not self.monitor.spent(SEARCH_SHARE) and (tree := intervals.add_intervals(problem, bins, fitted.tree)):
@@ -104,7 +109,7 @@ class Restart:
             tree, starved = fitted.tree, problem.starved(fitted.tree)
             if problem.room(tree) >= 0 and (tree.n_leaves == 2 or not starved.any()):
                 best = _cheaper(best, fitted)
-                past_best = fitted.cost > best.cost + PATIENCE * problem.penalties.leaf
+                past_best = fitted.cost > best.cost + max(PATIENCE * problem.penalties.leaf, NOISE * best.cost)
                 if tree.n_leaves == 2 or past_best or self.monitor.spent():
                     return best
             worth = np.where(starved, -np.inf, self._leaf_worth(fitted))

@@ -12,6 +12,7 @@ import numpy as np
 from treeforge.data.arrays import Floats, Ints
 from treeforge.data.sample import Sample
 from treeforge.inducers.forge.points.basis import Basis, columns_of
+from treeforge.inducers.forge.points.screening import strongest_columns
 from treeforge.inducers.forge.points.sums import Blends, NodeSums
 from treeforge.objectives.classes import Classes
 from treeforge.objectives.loss import Loss
@@ -23,7 +24,6 @@ EXACT_RIDGE = 0.1  # what is left of the ridge where targets hold no noise for i
 START_RIDGE, ROOT_START_RIDGE = 0.1, 1e-3  # enough to keep the start of a pure node finite
 GATE_TERM_PENALTY = 0.5  # nats, plus half the log of the rows: a weight in a hard split fits more than one in a table
 LEAST_VARIANCE = 0.3  # of the mean; a few rows' residuals can be small by chance
-MOST_COLUMNS = 200  # of a wider table, those that say most about the target are searched
 
 
 class Caps(NamedTuple):
@@ -111,15 +111,10 @@ class Problem:
 
 def problem_for(sample: Sample, targets: Floats, loss: Loss, caps: Caps, signs: Ints) -> Problem | None:
     """`signs` are by feature. None when no column offers a term."""
+    sample = replace(sample, usable=strongest_columns(sample, targets))
     if not (columns := columns_of(sample, targets)):
         return None
     blends = Blends(Basis(sample, columns))
-    variances, strengths = _variances_and_strengths(blends, targets)
-    if len(sample.usable) > MOST_COLUMNS:
-        best = np.zeros(len(sample.features))
-        np.maximum.at(best, blends.basis.features, strengths)
-        chosen = set(np.argsort(-best, kind="stable")[:MOST_COLUMNS].tolist())
-        return problem_for(replace(sample, usable=sorted(chosen & set(sample.usable))), targets, loss, caps, signs)
     return Problem(
         sample=sample,
         targets=targets,
@@ -129,14 +124,12 @@ def problem_for(sample: Sample, targets: Floats, loss: Loss, caps: Caps, signs: 
         penalties=OF_NUMBERS if sample.is_regression else Penalties(),
         signs=signs[blends.basis.features] * blends.basis.is_ramp,
         # Between a prior on a term's whole rise and one on its spread, which would let a rare level have any weight.
-        ridges=2 * np.sqrt(variances) / (1 + float(sample.multiplicity.sum()) / PRIOR_ROWS),
+        ridges=2 * np.sqrt(_variances(blends)) / (1 + float(sample.multiplicity.sum()) / PRIOR_ROWS),
     )
 
 
-def _variances_and_strengths(blends: Blends, targets: Floats) -> tuple[Floats, Floats]:
-    """Each candidate's variance, and the variance of the targets that it explains alone."""
+def _variances(blends: Blends) -> Floats:
+    """Of each candidate."""
     sample = blends.basis.sample
     sums, shares = NodeSums(blends, [Node(sample, Classes())]), sample.multiplicity / sample.multiplicity.sum()
-    means, covariances = sums.products(np.column_stack([shares, shares * (targets - shares @ targets)]))[:, 0].T
-    variances = np.maximum(sums.squared_norms(shares)[:, 0] - means**2, 1e-6)
-    return variances, covariances**2 / variances
+    return np.maximum(sums.squared_norms(shares)[:, 0] - sums.products(shares[:, None])[:, 0, 0] ** 2, 1e-6)
