@@ -21,7 +21,7 @@ from treeforge.inducers.forge.padding import blocks_for, dealt, padded
 from treeforge.inducers.forge.soft_tree import SoftTree
 from treeforge.inducers.search.bitsets import bucket
 
-STEPS, RATE = 3_000, 0.05  # three times as many, or as fast, found no better trees
+STEPS, RATE = 1_200, 0.08  # more steps, at a lower rate, found no better trees
 BEND = 0.5  # the table weight beyond which its penalty flattens
 TABLE_RATE = 0.3  # of the gates' rate, since a table's weights are smaller
 EPSILON = 1e-3  # Adam's

@@ -66,34 +66,32 @@ def best_entries(fit: Fit, most: int) -> list[Entry]:
     residuals, and its norm is that of its part outside the span of the entries. Each choice updates both for all.
     """
     problem, solution = fit.problem, fit.solution
-    directions = (
-        np.linalg.solve(np.linalg.cholesky(solution.hessian), np.eye(len(fit.entries))).astype("f") @ fit.matrix
-    )
-    products = fit.sums.products(np.vstack([solution.residuals, directions * solution.curvatures]).T)
-    slopes, overlaps, ridges = products[..., 0], products[..., 1:], problem.ridges[:, None]
+    whitening = np.linalg.solve(np.linalg.cholesky(solution.hessian), np.eye(len(fit.entries)))
+    directions = whitening.astype(np.float32) @ fit.matrix
+    overlaps = fit.sums.overlaps((directions * solution.curvatures).T)
+    slopes, ridges = fit.sums.products(solution.residuals[:, None])[..., 0], problem.ridges[:, None]
     whole_norms = fit.sums.squared_norms(solution.curvatures)
     least_norms = ridges + NORM_ERROR * whole_norms
-    norms = np.maximum(whole_norms + ridges - np.einsum("cnd,cnd->cn", overlaps, overlaps), least_norms)
+    norms = np.maximum(whole_norms + ridges - overlaps.squared_lengths(), least_norms)
     penalties = problem.term_penalties(fit.sums)
     penalties[:, 1:][fit.sums.varying_rows[:, 1:] < LEAST_ROWS] = np.inf
     chosen: list[Entry] = []
-    newer: list[
-        tuple[Floats, Floats]
-    ] = []  # the direction that each choice adds, and every candidate's overlap with it
-    for _ in range(min(most, problem.caps.total_terms + LEAST_BATCH - fit.n_terms)):
+    most = max(0, min(most, problem.caps.total_terms + LEAST_BATCH - fit.n_terms))
+    # The direction that each choice adds, and every candidate's overlap with it.
+    newer, newer_overlaps = np.empty((most, len(problem.sample)), np.float32), np.empty((most, *norms.shape))
+    for count in range(most):
         gains = np.where(problem.signs[:, None] * slopes < 0, 0, slopes**2 / (2 * norms)) - penalties
         _rule_out(gains, [*fit.entries, *chosen], problem.caps.table_terms)
         best = np.unravel_index(gains.argmax(), gains.shape)
         if not gains[best] > 0:
             break
         chosen.append(Entry(node=int(best[1]), candidate=int(best[0])))
-        outside = fit.values_of(chosen[-1]) - overlaps[best].astype("f") @ directions
-        outside -= sum(float(overlap[best]) * other for other, overlap in newer)
+        outside = fit.values_of(chosen[-1]) - overlaps.of(chosen[-1].candidate, chosen[-1].node) @ directions
+        outside -= newer_overlaps[:count, *best].astype(np.float32) @ newer[:count]
         length = math.sqrt(max(norms[best], solution.curvatures @ outside**2))  # rounding may have shrunk the norm
-        direction = outside / length
-        overlap = fit.sums.products((direction * solution.curvatures)[:, None])[..., 0]
+        newer[count] = outside / length
+        newer_overlaps[count] = overlap = fit.sums.products((newer[count] * solution.curvatures)[:, None])[..., 0]
         slopes, norms = slopes - overlap * slopes[best] / length, np.maximum(norms - overlap**2, least_norms)
-        newer.append((direction, overlap))
     return chosen
 
 

@@ -34,10 +34,11 @@ def smoothed(fit: Fit, out_of_time: Callable[[], bool]) -> Fit:
     modes, owners = _modes(fit)
     if len(problem.sample) * len(modes) ** 2 > MOST_WORK:
         return fit
-    return select(pruned(fit.under(problem.with_exact_targets(_teacher(fit, modes, owners)))), out_of_time)
+    answers = _teacher(fit, modes, owners, out_of_time)
+    return fit if out_of_time() else select(pruned(fit.under(problem.with_exact_targets(answers))), out_of_time)
 
 
-def _teacher(fit: Fit, modes: Floats, owners: Ints) -> Floats:
+def _teacher(fit: Fit, modes: Floats, owners: Ints, out_of_time: Callable[[], bool]) -> Floats:
     """The answers of a ridge regression on every column's modes, beside the root's start and the deeper tables.
 
     Each column's prior variance is estimated from the data, by MacKay's rule.
@@ -54,6 +55,8 @@ def _teacher(fit: Fit, modes: Floats, owners: Ints) -> Floats:
         freedoms, squares = tally(owners, determined[len(kept) :]), tally(owners, weights[len(kept) :] ** 2)
         pooled = squares.sum() / max(float(freedoms.sum()), 1e-6)
         variances = np.maximum((squares + POOLING * pooled) / (freedoms + POOLING), 1e-6)
+        if out_of_time():
+            break
     return np.asarray(problem.loss.expected(solution.scores), float)
 
 

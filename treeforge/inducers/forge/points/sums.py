@@ -5,7 +5,7 @@ its values at the knots times the knots' sums.
 """
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -37,6 +37,25 @@ class Blends:
         self.squares = self.shares**2
         self.squared_values = basis.values.power(2)
         self.crossed_values = sparse.csr_array(2 * basis.values[:, :-1].multiply(basis.values[:, 1:]))
+
+
+class Overlaps(NamedTuple):
+    basis: Basis
+    at_knots: Floats  # [knots, nodes, vectors]
+
+    def of(self, candidate: int, node: int) -> Floats:
+        """[vectors]"""
+        values = self.basis.values
+        own = slice(*values.indptr[candidate : candidate + 2])
+        return np.asarray(values.data[own] @ self.at_knots[values.indices[own], node], np.float32)
+
+    def squared_lengths(self) -> Floats:
+        """[candidates, nodes]: the sum of the squares over the vectors."""
+        lengths = []
+        for column, sums in zip(self.basis.columns, np.split(self.at_knots, self.basis.first_knots[1:-1]), strict=True):
+            products = (column.values.astype(np.float32) @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+            lengths.append(np.einsum("cnv,cnv->cn", products, products))
+        return np.concatenate(lengths)
 
 
 class NodeSums:
@@ -72,6 +91,10 @@ class NodeSums:
         """[candidates, nodes, vectors]: each candidate's inner product with each vector."""
         products: Floats = self.basis.values @ self._by_node(vectors)
         return products.reshape(len(products), len(self.nodes), -1)
+
+    def overlaps(self, vectors: Floats) -> Overlaps:
+        """The same products, for so many vectors that they are best not held all at once."""
+        return Overlaps(self.basis, self._by_node(vectors).reshape(self.basis.n_knots, len(self.nodes), -1))
 
     def squared_norms(self, weights: Floats) -> Floats:
         """[candidates, nodes]: the weighted sum of each candidate's square."""
