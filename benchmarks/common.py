@@ -1,6 +1,8 @@
 """What the benchmark scripts share: the data folder, the protocol's folds, timing and tables."""
 
 import argparse
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -28,6 +30,12 @@ REGRESSION_SETS = [
     *("abalone", "ames", "auto-mpg", "california", "computers"),
     *("concrete", "cpu-act", "deliveries", "diamonds", "kin8nm"),
 ]
+
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
 
 # A long search resumes. What it found is kept until treeforge's source changes.
 remembered = Memory(user_cache_path("treeforge") / "benchmarks" / own_software()[:16], verbose=0).cache
@@ -77,6 +85,12 @@ def best_time(function, repeats=5):
         function()
         timings.append(time.perf_counter() - began)
     return min(timings)
+
+
+def peak_memory(*command):
+    """In GB, of a command that runs in a process of its own."""
+    done = subprocess.run([sys.executable, "-c", PEAK_MEMORY, *map(str, command)], check=True, capture_output=True)
+    return float(done.stdout)
 
 
 def geometric_mean(values):

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import treeforge
-from common import PAPER_SETS, best_time, first_fold, header, load, parser, pruned_cart, row
+from common import PAPER_SETS, best_time, first_fold, header, load, parser, peak_memory, pruned_cart, row
 from treeforge import ForgeClassifier
 from treeforge_schemas import counted
 
@@ -23,11 +23,6 @@ PEER_SCRIPT = """
 import sys, pandas, sklearn.tree
 frame = pandas.read_csv(sys.argv[1])
 sklearn.tree.DecisionTreeClassifier().fit(frame.iloc[:, :-1], frame.iloc[:, -1])
-"""
-PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
 """
 
 
@@ -45,10 +40,6 @@ def process(*command, cache="cache"):
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("JAX_", "PYTHONDONT"))}
     environment["XDG_CACHE_HOME"] = str(Path(cache).resolve())
     return partial(subprocess.run, list(map(str, command)), check=True, capture_output=True, env=environment)
-
-
-def peak_memory(*command):
-    return f"{float(process(sys.executable, '-c', PEAK_MEMORY, *command)().stdout):.2f} GB"
 
 
 @cache
@@ -116,7 +107,7 @@ def files(folder):
     path = written(1_000_000, 20, 3)
     peer = best_time(partial(pd.read_csv, path), 2)
     for command in ("train", path), ("predict", "model.json", path, "-o", "out.csv"):
-        memory = peak_memory("treeforge", *command)
+        memory = f"{peak_memory('treeforge', *command):.2f} GB"
         seconds = once(process("treeforge", *command))
         report(f"`{command[0]}` on a CSV of 1,000,000 x 20", "`pandas.read_csv`", seconds, peer, memory)
 

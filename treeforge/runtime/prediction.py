@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from treeforge.data.arrays import Floats, Ints, input_type
 from treeforge.runtime import saturation
-from treeforge.runtime.cells import plain_rows
 from treeforge.runtime.evaluator import Evaluation, evaluate
+from treeforge.runtime.few_rows import plain_rows
 from treeforge_schemas import Model
 from treeforge_schemas.errors import warn
 

@@ -22,30 +22,9 @@ NUMBER_MARKS = ("None", "none", "na", "Na", "N/a", "NAN", "Null", "#DIV/0!", "#V
 SIGNS = "%$€£¥₹"
 # Behind only some of a column's numbers, these are still units. Other letters there make a code, such as 12A.
 UNITS = [
-    *(
-        "mm",
-        "cm",
-        "m",
-        "km",
-        "in",
-        "ft",
-        "mi",
-        "mg",
-        "g",
-        "kg",
-        "t",
-        "oz",
-        "lb",
-        "lbs",
-        "ml",
-        "cl",
-        "dl",
-        "l",
-        "ms",
-        "s",
-    ),
-    *("min", "h", "hr", "hrs", "d", "y", "yr", "yrs", "days", "years", "V", "W", "kW", "kWh", "Hz", "kB", "MB", "GB"),
-    *("°C", "°F", "°", "EUR", "USD", "GBP", "CHF"),
+    *("mm", "cm", "m", "km", "in", "ft", "mi", "mg", "g", "kg", "t", "oz", "lb", "lbs", "ml", "cl", "dl", "l"),
+    *("ms", "s", "min", "h", "hr", "hrs", "d", "y", "yr", "yrs", "days", "years"),
+    *("V", "W", "kW", "kWh", "Hz", "kB", "MB", "GB", "°C", "°F", "°", "EUR", "USD", "GBP", "CHF"),
 ]
 OTHER_MARK = {".": ",", ",": "."}
 MOST_LISTED = 12  # different cells that a remedy names

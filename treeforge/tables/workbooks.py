@@ -26,13 +26,13 @@ SIGNED_STYLE = re.compile(rf'<(\w+:)?xf [^>]*numFmtId="([5-9]|10|4[24])"|formatC
 
 def read_workbook(source: str, stream: IO[bytes], form: Format, expected: Expectation) -> Table:
     content = io.BytesIO(stream.read())
-    source, sheet = _choose_sheet(source, content, form)
+    source, sheet, merged = _choose_sheet(source, content, form)
     rows = sheet.to_python(skip_empty_area=False)
     check_width(source, len(rows[0]) if rows else 0)
     signs = _signs(content, sheet.name)
     head = [[_text(cell).strip() for cell in row] for row in rows[: HEAD_LINES + (form.header_row or 0)]]
     layout = find_layout(source, head, list(range(1, len(head) + 1)), form, expected)
-    for (top, left), (bottom, right) in _merged_ranges(content, sheet):
+    for (top, left), (bottom, right) in merged:
         is_title = top == bottom and sum(cell != "" for row in rows[top : top + 1] for cell in row) < 2
         if layout.start <= top + 1 <= len(rows) and left < len(rows[top]) and not is_title:
             for row in rows[top : bottom + 1]:
@@ -48,32 +48,32 @@ def read_workbook(source: str, stream: IO[bytes], form: Format, expected: Expect
     return data_rows(source, block, layout, form, expected, "row", dict(enumerate(numbers)))
 
 
-def _loaded(book: CalamineWorkbook, name: str) -> CalamineSheet:
+def _loaded(
+    book: CalamineWorkbook, content: IO[bytes], name: str
+) -> tuple[CalamineSheet, Iterable[opendocument.Range]]:
+    """A sheet, and its merged ranges."""
     try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges or ()
     except MergedCellsNotSupported:  # in an ODS file
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        return book.get_sheet_by_name(name, load_merged_cells=False), opendocument.merged_ranges(content, name)
 
 
-def _merged_ranges(content: IO[bytes], sheet: CalamineSheet) -> Iterable[opendocument.Range]:
-    try:
-        return sheet.merged_cell_ranges or ()
-    except MergedCellsNotSupported:
-        return opendocument.merged_ranges(content, sheet.name)
-
-
-def _choose_sheet(source: str, content: IO[bytes], form: Format) -> tuple[str, Any]:
-    """The sheet that was named, or the largest visible one; and the file's name with it."""
+def _choose_sheet(
+    source: str, content: IO[bytes], form: Format
+) -> tuple[str, CalamineSheet, Iterable[opendocument.Range]]:
+    """The sheet that was named, or the largest visible one: the file's name with it, itself and its merged ranges."""
     try:
         book = CalamineWorkbook.from_filelike(content)
         if form.sheet is not None and form.sheet not in book.sheet_names:
             raise TreeforgeError(f"{source} has no sheet {quoted(form.sheet)}. It has {quoted(*book.sheet_names)}.")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = [_loaded(book, name) for name in ([form.sheet] if form.sheet else visible or book.sheet_names)]
+        names = [form.sheet] if form.sheet else visible or book.sheet_names
+        sheets = [_loaded(book, content, name) for name in names]
     except CalamineError as error:
         raise TreeforgeError(f"{source} is damaged, or not a workbook: {error}") from None
-    sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
-    return f"{source}, sheet {quoted(sheet.name)}" if len(sheets) > 1 else source, sheet
+    sheet, merged = max(sheets, key=lambda one: one[0].height * one[0].width)
+    return f"{source}, sheet {quoted(sheet.name)}" if len(sheets) > 1 else source, sheet, merged
 
 
 def _text(cell: Any) -> str:

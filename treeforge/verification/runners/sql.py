@@ -50,22 +50,16 @@ def _table(model: Model, cells: Cells) -> pa.Table:
     return pa.table(columns)
 
 
-def _is_select(sql: str) -> bool:
-    return bool(re.match(rf"(?i){COMMENTS}WITH\b", sql))
-
-
-def _query(path: Path, sql: str) -> str:
+def _on_probes(path: Path, select: str) -> str:
     """The probes take the place of the user's table, and have no id columns."""
-    if not _is_select(sql):
-        return f"SELECT {sql}\nAS prediction FROM probes"
-    if not re.search(SOURCE, sql):
+    if not re.search(SOURCE, select):
         raise TreeforgeError(f'{path} must read its table with "FROM name AS t", as export wrote it.')
-    if not re.search(rf"(?i)\bFROM\s+\w+{COMMENTS}\Z", sql):
+    if not re.search(rf"(?i)\bFROM\s+\w+{COMMENTS}\Z", select):
         raise TreeforgeError(f"verify needs every row, in order. Remove what follows the last FROM in {path}.")
-    return re.sub(ID_COLUMN, "NULL", re.sub(SOURCE, "FROM probes AS t", sql))
+    return re.sub(ID_COLUMN, "NULL", re.sub(SOURCE, "FROM probes AS t", select))
 
 
-def _answers(model: Model, path: Path, outputs: dict[str, Any], sql: str) -> Answers:
+def _answers(model: Model, path: Path, outputs: dict[str, Any], is_select: bool) -> Answers:
     """An expression gives only the prediction. A SELECT must give all that export wrote, or some would go unchecked."""
 
     def matrix(names: list[str]) -> NDArray[Any]:
@@ -76,7 +70,7 @@ def _answers(model: Model, path: Path, outputs: dict[str, Any], sql: str) -> Ans
     matrix(["prediction"])
     if model.classes and isinstance(model.classes[0], bool):  # which SQLite stores as 0 and 1
         outputs["prediction"] = [{0: False, 1: True}.get(label) for label in outputs["prediction"]]
-    if not _is_select(sql):
+    if not is_select:
         return answers_of(model, outputs)
     matrix(["leaf", *["score"] * model.scored])
     outputs["probabilities"] = matrix([f"probability_{label}" for label in model.classes])
@@ -97,10 +91,11 @@ def run(model: Model, path: Path, cells: Cells, with_leaf: bool = True) -> Answe
         raise TreeforgeError(f"{path} is for {engine}. verify runs SQL only for the dialects sqlite and duckdb.")
     if engine == "DuckDB" and not importlib.util.find_spec("duckdb"):
         raise TreeforgeError("Running this SQL needs DuckDB: pip install duckdb")
-    query = _query(path, sql)
+    is_select = bool(re.match(rf"(?i){COMMENTS}WITH\b", sql))
+    query = _on_probes(path, sql) if is_select else f"SELECT {sql}\nAS prediction FROM probes"
     with running(path, f" in {engine}"):
         names, rows = (_in_sqlite if engine == "SQLite" else _in_duckdb)(_table(model, cells), query)
     if len(rows) != len(cells[0]):
         raise Mismatch(f"{path} gave {counted(len(rows), 'row')} for {len(cells[0]):,}.")
     with running(path):
-        return _answers(model, path, dict(zip(names, zip(*rows, strict=True), strict=True)), sql)
+        return _answers(model, path, dict(zip(names, zip(*rows, strict=True), strict=True)), is_select)
