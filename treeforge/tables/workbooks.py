@@ -35,8 +35,8 @@ def read_workbook(source: str, stream: IO[bytes], form: Format, expected: Expect
     for (top, left), (bottom, right) in merged:
         is_title = top == bottom and sum(cell != "" for row in rows[top : top + 1] for cell in row) < 2
         if layout.start <= top + 1 <= len(rows) and left < len(rows[top]) and not is_title:
-            for row in rows[top : bottom + 1]:
-                row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
+            for cells in rows[top : bottom + 1]:
+                cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
     texts = [[_text(cell) or None for cell in column] for column in zip(*rows, strict=True)]
     numbers = np.array([[cell if type(cell) in (int, float) else np.nan for cell in row] for row in rows], float).T
     for (row, column), sign in signs.items():

@@ -34,6 +34,6 @@ def _strength(sample: Sample, index: int, weights: Floats, residuals: Floats) ->
         x = BINS_A_SPREAD * (x + FARTHEST) + 0.5
     bins = np.where(is_missing, 0, x + 1).astype(np.intp)
     sizes = tally(bins, weights)
-    freedom = max(np.count_nonzero(sizes) - 1, 1)
+    freedom = max(int(np.count_nonzero(sizes)) - 1, 1)
     of_bins = (tally(bins, residuals) ** 2 / (sizes + TINY)).sum()
     return float(max(of_line, 1 + (of_bins - freedom) / math.sqrt(freedom)))

@@ -85,9 +85,10 @@ def best_entries(fit: Fit, most: int) -> list[Entry]:
         best = np.unravel_index(gains.argmax(), gains.shape)
         if not gains[best] > 0:
             break
-        chosen.append(Entry(node=int(best[1]), candidate=int(best[0])))
-        outside = fit.values_of(chosen[-1]) - overlaps.of(chosen[-1].candidate, chosen[-1].node) @ directions
-        outside -= newer_overlaps[:count, *best].astype(np.float32) @ newer[:count]
+        entry = Entry(node=int(best[1]), candidate=int(best[0]))
+        chosen.append(entry)
+        outside = fit.values_of(entry) - overlaps.of(entry.candidate, entry.node) @ directions
+        outside -= newer_overlaps[:count, entry.candidate, entry.node].astype(np.float32) @ newer[:count]
         length = math.sqrt(max(norms[best], solution.curvatures @ outside**2))  # rounding may have shrunk the norm
         newer[count] = outside / length
         newer_overlaps[count] = overlap = fit.sums.products((newer[count] * solution.curvatures)[:, None])[..., 0]
