@@ -290,3 +290,12 @@ def test_gates_are_not_sought_where_points_leave_noise(monkeypatch):
     monkeypatch.delattr("treeforge.inducers.forge.gates.gate_tree")
     train, test = labelled_by(lambda x, noise: x[0] + abs(x[1]) > 1 + noise)
     assert accuracy(treeforge.train(train), test) > 0.65
+
+
+def test_a_wide_table_keeps_a_slope_a_valley_and_a_gap_among_its_noise():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1_500, 600))
+    x[rng.random(len(x)) < 0.3, 599] = np.nan
+    log_odds = 1.5 * x[:, 300] + 2.5 * (abs(x[:, 450]) - 0.8) + 2 * np.isnan(x[:, 599]) - 0.6
+    model = treeforge.train(dataset(x, rng.random(len(x)) < expit(log_odds)))
+    assert {"x300", "x450", "x599"} <= {feature.name for feature in model.features}

@@ -8,8 +8,10 @@ import pytest
 import treeforge
 from builders import accuracy, dataset, mixed
 from treeforge.inducers import monitor
+from treeforge.inducers.de import de_odt
 from treeforge.inducers.forge import gates, kernel
 from treeforge.trees import axis
+from treeforge.trees.design import Design
 
 # Roughly a core's speeds.
 SECONDS_A_SCAN, SECONDS_A_CELL, SECONDS_A_MULTIPLY_ADD = 2e-3, 5e-8, 2e-11
@@ -68,3 +70,14 @@ def test_chunks_and_a_limit_that_is_not_reached_change_nothing(clock, monkeypatc
     whole = treeforge.train(mixed(0))
     monkeypatch.setattr(kernel, "CHUNK_WORK", 1e6)
     assert treeforge.train(mixed(0), time_limit=1e3).nodes == whole.nodes
+
+
+def test_a_generation_of_de_odt_scores_fewer_rows_under_a_limit(monkeypatch):
+    monkeypatch.setattr(de_odt, "WORK_A_SECOND", 1)
+    scored, thinned = [], Design.thinned
+    monkeypatch.setattr(Design, "thinned", lambda *given: scored.append(thinned(*given)) or scored[-1])
+    data = clusters(2, 3_000, columns=4)
+    model = treeforge.train(data, "de-odt", time_limit=600, generations=20)
+    assert len(scored[-1].sample) <= de_odt.LEAST_ROWS
+    assert accuracy(model, data) > 0.99
+    assert sum(sum(leaf.counts) for leaf in model.leaves.values()) == len(data)
