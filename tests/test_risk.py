@@ -299,3 +299,14 @@ def test_a_wide_table_keeps_a_slope_a_valley_and_a_gap_among_its_noise():
     log_odds = 1.5 * x[:, 300] + 2.5 * (abs(x[:, 450]) - 0.8) + 2 * np.isnan(x[:, 599]) - 0.6
     model = treeforge.train(dataset(x, rng.random(len(x)) < expit(log_odds)))
     assert {"x300", "x450", "x599"} <= {feature.name for feature in model.features}
+
+
+@pytest.mark.parametrize("searched_rows", [65_536, 2_048])
+def test_a_rare_risk_is_learned_from_all_its_cases(monkeypatch, searched_rows):
+    monkeypatch.setattr("treeforge.inducers.forge.points.search.MOST_ROWS", searched_rows)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60_000, 4))
+    risks = expit(0.6 * x.sum(axis=1) - 7.3)
+    model = treeforge.train(dataset(x, rng.random(len(x)) < risks), max_leaves=1)
+    assert len(model.used_features) == 4
+    assert treeforge.predict_proba(model, x)[:, 1].mean() == pytest.approx(risks.mean(), rel=0.3)

@@ -104,9 +104,9 @@ def test_heavy_rows_are_not_left_to_chance(role):
     np.testing.assert_allclose([leaf.counts for leaf in model.leaves.values()], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("luck", [4, 0.1])
-def test_no_leaf_is_too_small_among_all_rows(monkeypatch, luck):
-    monkeypatch.setattr(treeforge.training, "LUCK", luck)
+@pytest.mark.parametrize("margin", [4, 0.1])
+def test_no_leaf_is_too_small_among_all_rows(monkeypatch, margin):
+    monkeypatch.setattr(treeforge.training, "MARGIN", margin)
     model = treeforge.train(saved(table("number")), max_terms=1, min_samples_leaf=1_000)
     assert model.n_leaves > 3
     assert min(sum(leaf.counts) for leaf in model.leaves.values()) >= 1_000
@@ -137,3 +137,41 @@ def test_progress_runs_through_both_readings():
     assert shares == sorted(shares)
     assert (shares[0] < 0.1, shares[-1]) == (True, 1)
     assert np.diff(shares).max() < 0.25
+
+
+@pytest.mark.parametrize("target", ["risk", "number"])
+def test_rows_without_a_label_take_no_room_and_need_no_weight(cli, target):
+    frame = table(target).assign(w=1.0).sample(frac=1, random_state=0)
+    frame.iloc[3_000:, -2:] = None
+    data = treeforge.read_dataset(saved(frame), sample=True, weights="w")
+    assert len(data.labels) > 0.9 * SAMPLE
+    said = cli("train", "large.csv", "--weights", "w", "--max-leaves", 1).stderr
+    assert 'Skipped about 9,000 rows with no label. To predict another column than "y", pass --target.' in said
+    assert treeforge.load("model.json").training.rows == 3_000
+
+
+def test_values_that_repeat_in_the_file_are_no_identifiers_in_its_sample():
+    rng, frame = np.random.default_rng(0), table("risk")
+    frame.insert(0, "product_id", rng.integers(0, 3_000, ROWS))
+    frame.insert(0, "shop", [f"s{k}" for k in rng.integers(0, 3_000, ROWS)])
+    frame.insert(0, "order_id", rng.integers(0, 10**7, ROWS))
+    frame.insert(0, "code", [f"c{k}" for k in rng.integers(0, 10**7, ROWS)])
+    names = treeforge.read_dataset(saved(frame), sample=True).names
+    assert names == treeforge.read_dataset("large.csv").names == ["shop", "product_id", "a", "b", "kind"]
+
+
+def test_whole_numbers_are_sampled_evenly_so_that_outliers_keep_their_share():
+    frame = table("number")
+    frame["y"] = (10 * frame.y).round()
+    frame.loc[::60, "y"] = 99_999
+    assert treeforge.train(saved(frame), task="regression", max_leaves=1).training.wild_rows == pytest.approx(
+        200, rel=0.5
+    )
+
+
+def test_rows_of_classes_that_the_sample_lacks_are_not_lost_in_silence(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_LABELS", 20)
+    frame = table("risk").assign(y=np.arange(ROWS) % 3)
+    frame.loc[:29, "y"] = np.arange(100, 130)
+    with pytest.raises(TreeforgeError, match=r"too many classes.*--task regression"):
+        treeforge.train(saved(frame), max_leaves=1)

@@ -81,3 +81,13 @@ def test_a_generation_of_de_odt_scores_fewer_rows_under_a_limit(monkeypatch):
     assert len(scored[-1].sample) <= de_odt.LEAST_ROWS
     assert accuracy(model, data) > 0.99
     assert sum(sum(leaf.counts) for leaf in model.leaves.values()) == 3_000
+
+
+def test_a_limit_that_loading_uses_up_still_gives_each_class_a_leaf(clock, monkeypatch):
+    def slow_to_start(*given, augment=gates.augment):
+        clock.now += 5
+        return augment(*given)
+
+    monkeypatch.setattr(gates, "augment", slow_to_start)
+    data = clusters(4, 200)
+    assert accuracy(treeforge.train(data, time_limit=1), data) > 0.99

@@ -35,7 +35,7 @@ from treeforge_schemas.features import PLAIN
 
 FLAGS = {"costs": "--cost", "monotonic_cst": "--increasing, --decreasing"}  # where they are not the name with hyphens
 IMPORTANCE_CELLS = 1 << 20  # of the first rows, which are a random choice
-LUCK = 4  # standard errors by which a sample may overstate the size of a leaf
+MARGIN = 4  # standard errors by which a sample may overstate the size of a leaf
 
 _libraries = cache(ThreadpoolController)
 
@@ -84,19 +84,19 @@ def check_task(data: Dataset, method: str, settings: Options, class_weight: Clas
         raise TreeforgeError(f"{quoted(data.target)} is a number, so it takes no costs or class weights. {remedy}")
 
 
-def _least_leaf(data: Dataset, settings: Options, caution: int) -> float:
-    """In a sample of a file, a leaf needs its share of the rows, and a margin for the luck of the draw."""
+def _least_leaf(data: Dataset, settings: Options, attempt: int) -> float:
+    """In a sample of a file, a leaf needs its share of the rows, and a margin that grows with each attempt."""
     rows = (settings.min_samples_leaf or 0) * data.share
-    return rows if data.share == 1 else rows + caution * min(rows, LUCK * math.sqrt(rows))
+    return rows if data.share == 1 else rows + attempt * min(rows, MARGIN * math.sqrt(rows))
 
 
-def _sample(data: Dataset, settings: Options, class_weight: ClassWeight, caution: int) -> Sample:
+def _sample(data: Dataset, settings: Options, class_weight: ClassWeight, attempt: int) -> Sample:
     """A teacher's new rows hold only values that the real ones do, so the same features describe both."""
     costs = regrets(cost_matrix(data.classes, settings.costs)) if settings.costs else None
-    sample = prepare(data, class_weight, _least_leaf(data, settings, caution), costs)
+    sample = prepare(data, class_weight, _least_leaf(data, settings, attempt), costs)
     if not data.augmented:
         return sample
-    augmented = _sample(data.augmented, settings, class_weight, caution)
+    augmented = _sample(data.augmented, settings, class_weight, attempt)
     return replace(sample, augmented=replace(augmented, features=sample.features))
 
 
@@ -140,13 +140,14 @@ def _recorded(value: Any) -> Any:
 def _record(data: Dataset, draft: Draft, method: str, settings: Options, seed: int, weights: ClassWeight) -> Training:
     given = settings.model_dump(exclude_none=True, exclude={"keep_wild"} if data.classes else None)
     given = _with_named_signs(given | ({"class_weight": weights} if weights else {}), draft.root.sample)
+    wild_rows = draft.regression.wild_rows / data.share if draft.regression else 0
     return Training(
         method=method,
         options={name: _recorded(value) for name, value in given.items()},
         seed=seed,
         rows=len(data.labels) if data.counts is None else round(data.counts.sum()),
         data_hash=draft.root.sample.digest,
-        wild_rows=round(draft.regression.wild_rows / data.share) if draft.regression else 0,
+        wild_rows=max(round(wild_rows), int(wild_rows > 0)),
         treeforge_version=__version__,
     )
 
@@ -194,9 +195,9 @@ def train(
     check_task(data, method, settings, class_weight)
     # With several BLAS threads, sums and so trees would depend on the number of cores.
     with _libraries().limit(limits=1, user_api="blas"), np.errstate(under="ignore"):
-        for caution in count(1):
+        for attempt in count(1):
             monitor.start(settings.time_limit, reads_twice=data.reread is not None)
-            draft = finished(_draft(_sample(data, settings, class_weight, caution), method, settings, seed, monitor))
+            draft = finished(_draft(_sample(data, settings, class_weight, attempt), method, settings, seed, monitor))
             model = _model(data, draft, record := _record(data, draft, method, settings, seed, class_weight))
             if data.reread:
                 model = _model(data, draft, record, _census(model, data.reread(model), monitor))

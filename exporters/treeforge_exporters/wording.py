@@ -60,6 +60,11 @@ def count(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
 
 
+def rows_at(node: Node) -> str:
+    shown = count(sum(node.counts))
+    return f"{shown} row{'s' * (shown != '1')}"
+
+
 def name(text: object) -> str:
     shown = visible(text)
     return '"' + shown.replace('"', '""') + '"' if MISLEADING.search(shown) else shown
@@ -80,7 +85,7 @@ def amount(model: Model, score: float) -> str:
 
 def support(model: Model, node: Node) -> str:
     """The training rows that reached a node; and a leaf's probability of its own class, or of the second of two."""
-    rows = f"{count(sum(node.counts))} rows"
+    rows = rows_at(node)
     if node.kind == "leaf" and node.label is not None and node.probabilities:
         if len(model.classes) == 2:
             return f"{rows}, probability of {visible(model.classes[1])} {percent(node.probabilities[1])}"

@@ -38,7 +38,8 @@ def cross_validated(data: Dataset, method: str, options: Given, weights: ClassWe
     accuracy, f1, r2, rmse, leaves = (layout.cell(summary, k) for k in ("accuracy", "macro_f1", "r2", "rmse", "leaves"))
     recorded = {key: float(f"{value:.6g}") for key in FIGURES_AND_BASELINES if (value := summary[key]) is not None}
     first, second = (f"accuracy {accuracy}%", f"macro F1 {f1}") if data.classes else (f"R2 {r2}", f"RMSE {rmse}")
-    sentence = f"Cross-validated {first} over {len(fits)} folds; {second}; {leaves} leaves."
+    folds = f"{len(fits)} folds{' of the sample' * bool(data.reread)}"
+    sentence = f"Cross-validated {first} over {folds}; {second}; {leaves} leaves."
     table = aligned(layout.against_baseline(summary, "cross-validated"))
     return {"folds": len(fits)} | recorded, f"{sentence}\n\n{table}\n\n{layout.note(summary)}"
 

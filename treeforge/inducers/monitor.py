@@ -28,9 +28,14 @@ class Monitor:
         """Make every search end as if its time were up."""
         self._limit = 0
 
-    def spent(self, share: float = 1.0, grace: float = 0.0) -> bool:
-        """Whether this share of the time limit has passed, and so many seconds besides."""
-        return time.monotonic() - self._started >= share * self._limit + grace
+    def spent(self, share: float = 1.0) -> bool:
+        """Whether this share of the time limit has passed."""
+        return time.monotonic() - self._started >= share * self._limit
+
+    def overtime(self, seconds: float) -> Callable[[], bool]:
+        """A test of whether so many seconds have passed since now, and since the search's time was up."""
+        began = time.monotonic()
+        return lambda: time.monotonic() >= max(began, self._started + SEARCH_SHARE * self._limit) + seconds
 
     def countdown(self, share: float) -> Callable[[], bool]:
         """A test of whether this share of the time limit has passed since now, or else the search's time is up."""
@@ -45,7 +50,7 @@ class Monitor:
         self.on_progress(self._reading + (1 - 2 * self._reading) * done)
 
     def counted(self, done: float) -> None:
-        """And of its second."""
+        """Report the share of a large file's second reading that is done."""
         self.on_progress(1 - READING_SHARE * (1 - done))
 
     def keep_going(self, done: float) -> bool:

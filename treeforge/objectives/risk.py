@@ -1,5 +1,9 @@
 """Two classes under log loss. A score is the log odds of the second, and a target is a label or a probability."""
 
+import math
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from treeforge.data.arrays import Floats, Ints
@@ -10,11 +14,20 @@ from treeforge.objectives.objective import Objective, Scores, Totals
 
 LEAST_CURVATURE = 1e-5  # keeps a row that is all but certain in the least-squares problems
 LEAF_PRIOR_ROWS = 0.1  # keep a leaf's risk off 0 and 1; a teacher's probabilities need no more
-ROW_PENALTY = 2e-4  # nats
+LEAST_GAIN = 2e-4  # nats a row, by which a term must lower the loss
+LEAST_SHARE = 1e-3  # or this share of all there is to gain, which is less where under 5% of the rows have one class
 
 
+@dataclass(frozen=True)
 class LogLoss(Loss):
     """log(1 + exp(score)) - target * score"""
+
+    least_gain: float = LEAST_GAIN
+
+    @classmethod
+    def at(cls, base_rate: float) -> Self:
+        entropy = -sum(share * math.log(share) for share in (base_rate, 1 - base_rate) if share > 0)
+        return cls(least_gain=min(LEAST_GAIN, LEAST_SHARE * entropy) or LEAST_GAIN)
 
     def of_rows(self, scores: Floats, targets: Floats) -> Floats:
         return np.asarray(np.maximum(scores, 0) + np.log1p(np.exp(-abs(scores))) - targets * scores)
@@ -31,7 +44,7 @@ class LogLoss(Loss):
 
     @property
     def row_penalty(self) -> float:
-        return ROW_PENALTY
+        return self.least_gain
 
 
 class SoftLabels(Classes):

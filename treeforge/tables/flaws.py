@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Ints
 from treeforge.tables.categories import Categories
 from treeforge.tables.table import Table
 
@@ -43,10 +43,19 @@ def number_flaw(table: Table, index: int, values: Floats) -> str | None:
     dense = rows >= LEAST_ROWS and _spans_the_rows(known, rows, table.sampled_from)
     if not (named or (dense and beside_others)) or (known % 1 > 0).any():
         return None
-    different = len(np.unique(known))
-    if dense and beside_others and different == rows:
+    sizes = np.unique(known, return_counts=True)[1]
+    if dense and beside_others and len(sizes) == rows:
         return "a row number"
-    return "an identifier" if named and different > IDENTIFYING_SHARE * rows else None
+    return "an identifier" if named and _different(table, sizes) > IDENTIFYING_SHARE * rows else None
+
+
+def _different(table: Table, sizes: Floats | Ints) -> float:
+    """How many values have these rows each. Of a sample: its share of those that the file has (Chao and Lin, 2012)."""
+    if table.stands_for is None or (share := 1 / float(table.stands_for.mean())) >= 1:
+        return len(sizes)
+    once, twice = int(np.count_nonzero(sizes == 1)), int(np.count_nonzero(sizes == 2))
+    unseen = once**2 / (2 * twice + once * share / (1 - share)) if once else 0
+    return share * (len(sizes) + unseen)
 
 
 def _spans_the_rows(values: Floats, rows: float, sampled_from: int | None) -> bool:
@@ -56,16 +65,17 @@ def _spans_the_rows(values: Floats, rows: float, sampled_from: int | None) -> bo
     return bool(values.min() in (0, 1) and rows - 1 <= np.ptp(values) < rows + int(GAPS * rows))
 
 
-def sampled(levels: list[str]) -> list[str]:
+def some_of(levels: list[str]) -> list[str]:
     return levels[:: len(levels) // SAMPLED_LEVELS + 1]
 
 
-def text_flaw(found: Categories) -> str | None:
-    shown, sizes = sampled(found.levels), found.sizes
+def text_flaw(table: Table, found: Categories) -> str | None:
+    shown, sizes = some_of(found.levels), found.sizes
     if sum(bool(DATE.fullmatch(level)) for level in shown) > 0.8 * len(shown):
         return "a date or time"
     words = np.mean([len(level.split()) for level in shown])
-    unique = len(sizes) > max(FEW_LEVELS, float(sizes.sum()) / 2) or len(sizes) == sizes.sum() >= LEAST_ROWS
+    mostly_unique = len(sizes) > FEW_LEVELS and _different(table, sizes) > float(sizes.sum()) / 2
+    unique = mostly_unique or len(sizes) == sizes.sum() >= LEAST_ROWS
     if (words >= 3 and unique) or (words >= 5 and (sizes == 1).mean() >= 0.3):
         return "free text"
     return "an identifier" if unique else None

@@ -9,7 +9,7 @@ import pyarrow as pa
 from treeforge.data.arrays import Floats, narrow
 from treeforge.tables.categories import Categories, settle_categories
 from treeforge.tables.cells import Distinct, is_readable
-from treeforge.tables.flaws import ID_NAME, constant_flaw, number_flaw, sampled, text_flaw
+from treeforge.tables.flaws import ID_NAME, constant_flaw, number_flaw, some_of, text_flaw
 from treeforge.tables.measures import Survey, is_measure, origin_of
 from treeforge.tables.numbers import MOST_LISTED, NumberCells
 from treeforge.tables.table import Table
@@ -39,7 +39,7 @@ def infer(survey: Survey, index: int, categorical: bool = False) -> Typed:
     found, reading = settle_categories(table, index)
     flaw = constant_flaw(found.codes)
     if not (flaw or categorical):
-        flaw = "a date or time" if pa.types.is_temporal(kind) else text_flaw(found)
+        flaw = "a date or time" if pa.types.is_temporal(kind) else text_flaw(table, found)
     if flaw == "an identifier":
         check_not_trailed(table, index, found)
     return Typed(found.codes, found.levels, reading, flaw)
@@ -80,8 +80,8 @@ def _codes_merge(cells: NumberCells, exact: Floats, values: Floats) -> bool:
 
 def check_not_trailed(table: Table, index: int, found: Categories) -> None:
     """Numbers with another delimiter behind them look like identifiers, but are none."""
-    matches = [match for level in sampled(found.levels) if (match := TRAILED_NUMBER.fullmatch(level))]
-    if len(matches) > len(sampled(found.levels)) / 2:
+    matches = [match for level in some_of(found.levels) if (match := TRAILED_NUMBER.fullmatch(level))]
+    if len(matches) > len(some_of(found.levels)) / 2:
         raise table.cell_error(
             found.first_row(matches[0][0]),
             index,

@@ -29,7 +29,7 @@ def summary(table: Table, data: Dataset, task_given: bool) -> Iterator[str]:
     headless = " It has no header, so its columns are column_1, column_2 and so on." if all(table.unnamed) else ""
     yield f"Read {counted(table.sampled_from or len(table), 'row')} from {table.source}.{headless}"
     if table.sampled_from:
-        yield f"They are too many to hold, so the tree is sought on {len(table):,} of them, and then counted on all."
+        yield f"They are too many to hold, so the tree is fitted to {len(table):,} of them; its counts are of all."
     yield _about_target(table, data, task_given)
     categorical = [name for name, levels in zip(data.names, data.levels, strict=True) if levels is not None]
     names = f" ({quoted(*categorical)})" if categorical else ""
@@ -67,7 +67,8 @@ def skipped(notes: Sequence[str]) -> Iterator[str]:
 
 
 def left_out(table: Table, flaws: dict[str, str]) -> str:
-    entries = listed([f"{quoted(name)} ({flaw})" for name, flaw in flaws.items()])
+    unsure = ("constant", "empty") if table.sampled_from else ()
+    entries = listed([f"{quoted(name)} ({flaw}{' in the sample' * (flaw in unsure)})" for name, flaw in flaws.items()])
     which = "the first" if len(flaws) > 1 else "it"
     return f"Left out: {entries}. To keep {which}, pass {table.option('keep', next(iter(flaws)))}."
 

@@ -4,29 +4,34 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from treeforge.data.arrays import Floats
 from treeforge.data.dataset import Batch
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_tables
 from treeforge.tables.matching import Matcher, labels_for, numbers_for
 from treeforge.tables.selection import Roles, read_weights
-from treeforge.tables.table import Format
+from treeforge.tables.table import Format, Table
 from treeforge_schemas import Model, TreeforgeError
 
 
 def reread(path: PathLike, form: Format, roles: Roles, expected_rows: int, model: Model) -> Iterator[Batch]:
     """The rows that have a label. A cell that the model cannot read is an error."""
-    matcher = Matcher(model)
+    matcher, rows_read = Matcher(model), 0
     for part in read_tables(path, form):
-        inputs, counts = matcher.inputs(part), read_weights(part, roles.counts, whole=True)
         actual = labels_for(part, model)[1] if model.classes else numbers_for(part, model)
-        rows = np.flatnonzero(actual < (len(model.classes) or np.inf))
-        weights = read_weights(part, roles.weights) * counts
-        yield Batch(
-            inputs=inputs.take(rows, axis=1),
-            actual=actual[rows],
-            weights=weights[rows],
-            counts=counts[rows],
-            done=part.done,
-        )
-    if matcher.rows != expected_rows:
+        rows, rows_read = np.flatnonzero(~np.isnan(actual)), rows_read + len(part)
+        if len(rows):
+            yield _batch(part if len(rows) == len(part) else part.taken(rows), actual[rows], matcher, roles)
+    if rows_read != expected_rows:
         raise TreeforgeError(f"{path} changed while it was read. Train again once it is complete.")
+
+
+def _batch(part: Table, actual: Floats, matcher: Matcher, roles: Roles) -> Batch:
+    """The sample has every class that has weight, unless they are too many to be classes."""
+    model, counts = matcher.model, read_weights(part, roles.counts, whole=True)
+    weights, is_known = read_weights(part, roles.weights) * counts, actual < (len(model.classes) or np.inf)
+    if (is_lost := ~is_known & (weights > 0)).any():
+        problem = "is one of too many classes. If they are amounts, pass --task regression."
+        raise part.cell_error(int(is_lost.argmax()), part.find(model.target), problem)
+    inputs = matcher.inputs(part)
+    return Batch(inputs, np.where(is_known, actual, 0), weights=weights, counts=counts, done=part.done)

@@ -1,6 +1,6 @@
 """Hold a file's rows or, once they prove too many, a random sample of them that spares rare labels.
 
-A row is drawn with a chance in proportion to its weight, at its label's rate, and stands for the inverse of that chance
+A row's probability is in proportion to its weight, at its label's rate, and it stands for the inverse of that
 (Horvitz and Thompson, 1952). Rates only fall as rows arrive, so what is dropped is never wanted again.
 """
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from treeforge.data.arrays import Floats, Ints, tally
 from treeforge.tables.cells import Distinct
-from treeforge.tables.selection import Roles, read_weights, target_and_others
+from treeforge.tables.selection import Roles, holds_classes, marked, read_weights, target_and_others
 from treeforge.tables.table import Table, joined
 from treeforge_schemas import limits
 
@@ -24,6 +24,7 @@ LEAST_ROWS, MOST_ROWS = 8_192, 262_144  # of a sample; forge searches half as ma
 SPARED_SHARE = 1 / 8  # of the sample's size, that is shared out evenly among the labels
 LEAST_SPARED = 32  # rows to expect of each label, so that none is lost by chance
 MOST_LABELS = 2 * limits.CLASSES  # spellings; a target with more is a number
+UNLABELLED = 0
 SLACK = 1.25  # times the sample's size, at which rows that later rates rule out are dropped
 
 
@@ -31,62 +32,69 @@ class Drawn(NamedTuple):
     table: Table  # with its counts
     labels: Ints
     weights: Floats  # times the counts
-    tickets: Floats  # uniform; a row is in the sample while its ticket is below its chance
+    keys: Floats  # uniform; a row is in the sample while its key is below its probability
 
 
 class Reservoir:
     def __init__(self, size: int, target: int, roles: Roles) -> None:
         self.size, self.target, self.roles = size, target, roles
         self.rng, self.codes = np.random.default_rng(0), dict[str, int]()
-        self.weights, self.counts = np.zeros((2, MOST_LABELS))  # of all rows so far, by label
+        self.label_weights, self.label_counts = np.zeros((2, MOST_LABELS + 1))  # of all rows so far
         self.held: list[Drawn] = []
-        self.rows = 0
+        self.rows, self.has_classes = 0, True  # as far as is known
 
     def add(self, part: Table) -> None:
-        part.counts = read_weights(part, self.roles.counts, whole=True)
-        labels, weights = self._labels(part), read_weights(part, self.roles.weights) * part.counts
-        self.weights += tally(labels, weights, MOST_LABELS)
-        self.counts += tally(labels, part.counts * (weights > 0), MOST_LABELS)
+        """A row without a label counts once, whatever its other cells say."""
+        labels, (weights, part.counts) = self._labels(part), np.ones((2, len(part)))
+        if len(rows := np.flatnonzero(labels != UNLABELLED)):
+            labelled = part if len(rows) == len(part) else part.taken(rows)
+            part.counts[rows] = counts = read_weights(labelled, self.roles.counts, whole=True)
+            weights[rows] = read_weights(labelled, self.roles.weights) * counts
+        self.label_weights += tally(labels, weights, MOST_LABELS + 1)
+        self.label_counts += tally(labels, part.counts * (weights > 0), MOST_LABELS + 1)
         self.rows += len(part)
-        self.held.append(self._lucky(Drawn(part, labels, weights, self.rng.random(len(part)))))
+        self.held.append(self._kept(Drawn(part, labels, weights, self.rng.random(len(part)))))
         if sum(len(one.table) for one in self.held) > SLACK * self.size:
             self.held = [self._merged()]
 
     def sample(self) -> Table:
-        """Where there are labels, the rows of each stand for exactly as many as the file has."""
-        table, labels, _, _ = drawn = self._merged()
-        stands_for = 1 / self._chances(drawn)
-        if self._has_labels and table.counts is not None:
-            stands_for *= self.counts[labels] / tally(labels, stands_for * table.counts)[labels]
-        table.stands_for, table.sampled_from, table.counts = stands_for, self.rows, None  # `select` reads the counts
+        """The rows of each class, and those without a label, stand for exactly as many as the file has."""
+        drawn = self._merged()
+        self.has_classes &= holds_classes(drawn.table, self.target, self.roles)  # rare numbers would distort the tails
+        table, labels, _, _ = drawn = self._kept(drawn)
+        assert table.counts is not None
+        stands_for, is_exact = 1 / self._probabilities(drawn), self.has_classes | (labels == UNLABELLED)
+        corrections = self.label_counts[labels] / tally(labels, stands_for * table.counts)[labels]
+        table.stands_for = stands_for * np.where(is_exact, corrections, 1)
+        table.sampled_from, table.counts = self.rows, None  # `select` reads the counts
         return table
 
-    @property
-    def _has_labels(self) -> bool:
-        return len(self.codes) <= MOST_LABELS
-
     def _labels(self, part: Table) -> Ints:
-        if self._has_labels:
+        """Counted from 1. Numbers all have that one."""
+        labels = np.ones(len(part), int)
+        if self.has_classes:
             texts, rows = Distinct.of(part.columns[self.target])
             codes = np.array([self.codes.setdefault(text.strip(), len(self.codes)) for text in texts.to_pylist()], int)
-            return np.asarray(codes[rows] * self._has_labels)
-        return np.zeros(len(part), int)
+            self.has_classes = len(self.codes) <= MOST_LABELS
+            labels += codes[rows] * self.has_classes
+        return np.where(marked(part, self.target), UNLABELLED, labels)
 
-    def _chances(self, drawn: Drawn) -> Floats:
-        spared = max(LEAST_SPARED, SPARED_SHARE * self.size / max(len(self.codes), 1)) * self._has_labels
-        with np.errstate(divide="ignore", invalid="ignore"):  # a row without weight has no chance
-            rates = np.maximum(self.size / self.weights.sum(), spared / self.weights)
+    def _probabilities(self, drawn: Drawn) -> Floats:
+        """Rows without a label take no room but for a few, from which the user hears of them."""
+        spared = max(LEAST_SPARED, SPARED_SHARE * self.size / max(len(self.codes), 1)) * self.has_classes
+        with np.errstate(divide="ignore", invalid="ignore"):  # a row without weight is never drawn
+            rates = np.maximum(self.size / self.label_weights[1:].sum(), spared / self.label_weights)
+            rates[UNLABELLED] = LEAST_SPARED / self.label_weights[UNLABELLED]
             return np.asarray(np.minimum(drawn.weights * rates[drawn.labels], 1))
 
-    def _lucky(self, drawn: Drawn) -> Drawn:
-        rows = np.flatnonzero(drawn.tickets < self._chances(drawn))
-        drawn.table.keep(rows)
-        return Drawn(drawn.table, drawn.labels[rows], drawn.weights[rows], drawn.tickets[rows])
+    def _kept(self, drawn: Drawn) -> Drawn:
+        rows = np.flatnonzero(drawn.keys < self._probabilities(drawn))
+        return Drawn(drawn.table.taken(rows), drawn.labels[rows], drawn.weights[rows], drawn.keys[rows])
 
     def _merged(self) -> Drawn:
         tables, *arrays = zip(*self.held, strict=True)
         self.held = []
-        return self._lucky(Drawn(joined(tables), *map(np.concatenate, arrays)))
+        return self._kept(Drawn(joined(tables), *map(np.concatenate, arrays)))
 
 
 def held_or_sampled(parts: Iterator[Table], roles: Roles, on_progress: Callable[[float], None]) -> Table:

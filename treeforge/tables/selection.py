@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treeforge.data.arrays import Floats
+from treeforge.data.arrays import Floats, Mask
 from treeforge.data.dataset import Dataset, Task
 from treeforge.tables import notices
 from treeforge.tables.cells import Distinct, as_text
@@ -136,9 +136,8 @@ def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Readin
     """Also how it was read, and a notice of the rows without one, which are removed from the table."""
     whole, marks = copy(table), _drop_marked(table, index)
     table.counts = None if roles.counts is None else read_weights(table, roles.counts, whole=True)
-    insisted = roles.task == "classification" or index in map(table.find, roles.categorical)
-    if (roles.task or ("classification" if insisted else task_of(table, index))) == "classification":
-        target = read_labels(table, index, roles.label_case, insisted)
+    if holds_classes(table, index, roles):
+        target = read_labels(table, index, roles.label_case, _insists_on_classes(table, index, roles))
         reading = Reading(missing_marks=list(table.format.missing))
         hint = f" If {quoted(marks[0])} is a class, pass {table.option('not-missing', marks[0])}." if marks else ""
     else:
@@ -151,16 +150,38 @@ def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Readin
     if len(table) == len(whole):
         return target, reading, []
     skipped = whole.how_many(~np.isin(whole.numbered, table.numbered), "row")
+    if roles.target is None and _rows_in(table) < _rows_in(whole) / 2:
+        hint += f" To predict another column than {quoted(table.names[index])}, pass --target."
     return target, reading, [f"Skipped {skipped} with no label.{hint}"]
+
+
+def _insists_on_classes(table: Table, index: int, roles: Roles) -> bool:
+    return roles.task == "classification" or index in map(table.find, roles.categorical)
+
+
+def holds_classes(table: Table, index: int, roles: Roles) -> bool:
+    if roles.task:
+        return roles.task == "classification"
+    return _insists_on_classes(table, index, roles) or task_of(table, index) == "classification"
+
+
+def _rows_in(table: Table) -> float:
+    return len(table) if table.stands_for is None else float(table.stands_for.sum())
+
+
+def marked(table: Table, index: int) -> Mask:
+    """The rows whose cell here is a missing mark."""
+    texts = pc.utf8_trim_whitespace(as_text(table.columns[index])).fill_null("")
+    return np.asarray(pc.is_in(texts, pa.array(table.format.marks)))
 
 
 def _drop_marked(table: Table, index: int) -> list[str]:
     """Remove the rows whose cell here is a missing mark, unless all are; and give the marks that are words."""
-    texts = pc.utf8_trim_whitespace(as_text(table.columns[index])).fill_null("")
-    is_marked = pc.is_in(texts, pa.array(table.format.marks)).to_numpy()
+    is_marked = marked(table, index)
+    marks = as_text(table.columns[index].filter(is_marked)).fill_null("").unique().to_pylist()
     if is_marked.any() and not is_marked.all():
         table.keep(np.flatnonzero(~is_marked))
-    return sorted(filter(None, texts.filter(is_marked).unique().to_pylist()))
+    return sorted({mark.strip() for mark in marks} - {""})
 
 
 def read_weights(table: Table, name: str | None, whole: bool = False) -> Floats:

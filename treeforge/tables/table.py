@@ -62,7 +62,7 @@ class Table:
     stored: dict[int, Floats] = field(default_factory=dict)
     row_labels: Collection[int] = ()  # the columns that hold R's row names or a frame's index
     skipped: list[str] = field(default_factory=list)  # a note on each row that was not data
-    counts: Floats | None = None  # how many rows each one stands for
+    counts: Floats | None = None  # how often each row occurs, where the user names a column for that
     done: float = 1.0  # the share of the source that has been read, up to the end of these rows
     # Of a sample: the rows of the whole table, and for how many of them each row was drawn.
     sampled_from: int | None = None
@@ -87,6 +87,10 @@ class Table:
         self.stored = {i: numbers[rows] for i, numbers in self.stored.items()}
         self.counts = None if self.counts is None else self.counts[rows]
         self.stands_for = None if self.stands_for is None else self.stands_for[rows]
+
+    def taken(self, rows: Ints) -> Table:
+        (table := copy(self)).keep(rows)
+        return table
 
     def how_many(self, rows: Mask, noun: str) -> str:
         """Of the whole table, for which a sample gives an estimate."""

@@ -158,7 +158,7 @@ class Regression(NamedTuple):
     noise: float  # the size of a usual error, which tells how far points may be rounded
     low: float
     high: float
-    wild_rows: int  # whose targets were set aside
+    wild_rows: float  # whose targets were set aside, by weight
 
 
 class Draft(NamedTuple):

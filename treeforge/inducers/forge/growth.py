@@ -20,7 +20,7 @@ LEAST_LEAVES = 4  # are grown whatever they gain, since in parity the first spli
 # Under a time limit, a growth that takes this share of it leaves too little for three rounds of fitting, and hurries.
 HURRY_SHARE = 0.25
 LEAVES_DESPITE_TIME = 16  # cost little in a hurry, and are enough for most small tables
-GRACE = 0.3  # seconds past the search's time, after which even those are given up
+GRACE = 0.3  # seconds that those get, even where loading JAX has used up the whole limit
 
 
 def grow(
@@ -30,10 +30,10 @@ def grow(
     sample, penalties = problem.sample, problem.penalties
     least_gain = min(LEAST_GAIN_SHARE * penalties.leaf, 2 * penalties.first_leaf)
     queue: list[tuple[float, int, Proposal, Ints]] = []
-    hurried = monitor.countdown(HURRY_SHARE)
+    hurried, overdue = monitor.countdown(HURRY_SHARE), monitor.overtime(GRACE)
 
     def may_grow() -> bool:
-        if monitor.spent(SEARCH_SHARE, GRACE):
+        if overdue():
             return tree.n_leaves == 1
         return tree.n_leaves < (min(n_leaves, LEAVES_DESPITE_TIME) if monitor.spent(SEARCH_SHARE) else n_leaves)
 

@@ -107,7 +107,7 @@ class Tree(Syntax):
         """The tree as a CASE, with `answer` at each leaf."""
 
         def result(index: int) -> list[str]:
-            rows = f"{wording.count(sum(self.model.leaves[index].counts))} rows"
+            rows = wording.rows_at(self.model.leaves[index])
             return f"ELSE {answer(index)} {self.comment(f'leaf {index}: {rows}')}".split("\n")
 
         return f"CASE\n{self.body(result)}\nEND" if self.model.splits else answer(0)

@@ -1,6 +1,7 @@
 """From a sample to the draft of a risk or of a number."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,9 @@ from treeforge_schemas import Points
 def risk_draft(given: Sample, search: Search) -> Draft:
     root, targets, is_plain = Node(given, Classes()), search.searched.labels.astype(float), search.options.is_plain
     imitates = is_plain or search.options.max_terms is not None
-    if not (problem := search.problem(targets, LogLoss(), capped=not imitates)):
+    base_rate = float(np.average(targets, weights=search.searched.multiplicity))
+    search.searched = _at_its_evidence(search.searched, (targets - base_rate) ** 2)
+    if not (problem := search.problem(targets, LogLoss.at(base_rate), capped=not imitates)):
         no, yes = root.objective.leaf_value(search.sample.counts(root.rows), None)
         return Draft(root=root, tables=None if is_plain else {root: Points(start=math.log(yes / no))})
     fit, gates = search.best_fit(problem)
@@ -34,6 +37,19 @@ def risk_draft(given: Sample, search: Search) -> Draft:
     if tree.children and not root.children:
         return Draft(root=root)
     return Draft(root=root, risks={twins[leaf]: risk for leaf, risk in risks.items() if leaf in twins})
+
+
+def _at_its_evidence(sample: Sample, squared_residuals: Floats) -> Sample:
+    """Weights on the scale of the effective sample size (Kish, 1965), where that is more than their sum.
+
+    A subsample that keeps every row of a rare class gives those rows small weights, but each is a whole row's evidence.
+    """
+    spread = sample.multiplicity * squared_residuals
+    if not spread.sum() > spread @ sample.multiplicity:
+        return sample
+    scale = float(spread.sum() / (spread @ sample.multiplicity))
+    scaled = sample.take(np.arange(len(sample)), scale)
+    return replace(scaled, min_leaf_rows=sample.min_leaf_rows * scale)
 
 
 def number_draft(given: Sample, search: Search, least_gain: float = LEAST_GAIN) -> Draft:
@@ -58,7 +74,7 @@ def number_draft(given: Sample, search: Search, least_gain: float = LEAST_GAIN) 
     )
 
 
-def _sound_targets(search: Search) -> tuple[Floats, tuple[float, float], int]:
+def _sound_targets(search: Search) -> tuple[Floats, tuple[float, float], float]:
     """Take any wild rows out of the search. Gives the other targets, their range, and how many training rows went."""
     targets, everyone = search.searched.targets, search.sample.targets
     assert targets is not None and everyone is not None
@@ -66,8 +82,8 @@ def _sound_targets(search: Search) -> tuple[Floats, tuple[float, float], int]:
         return targets, (float(targets.min()), float(targets.max())), 0
     if search.options.keep_wild or not (is_wild := wild_rows(search, targets)).any():
         return targets, (float(everyone.min()), float(everyone.max())), 0
+    set_aside = float(np.average(is_wild, weights=search.searched.multiplicity) * search.sample.multiplicity.sum())
     search.searched, sound = search.searched.take(np.flatnonzero(~is_wild)), targets[~is_wild]
-    set_aside = max(1, round(is_wild.mean() * search.sample.multiplicity.sum()))
     return sound, (float(sound.min()), float(sound.max())), set_aside
 
 

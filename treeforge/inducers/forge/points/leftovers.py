@@ -13,13 +13,21 @@ from treeforge.trees.design import Design
 
 MOST_ROWS, MOST_WORK = 16_384, 4e9  # that are looked at, and multiply-adds for the products of their columns
 NEARLY = 0.92  # of a fit's gain; where the risk rises smoothly, one cut of the scores gains about three quarters
+LITTLE, MUCH = 0.05, 0.3  # of the log loss; real risks, with their noise, mostly lie between
 TELLING_PRODUCT = 1.0  # nats beyond what the best of so many products gains by luck
 TELLING_NEIGHBOURS = 2.3  # standard errors, which noise reaches one time in a hundred
-TINY = 1e-9
+TINY = 1e-9  # residuals that are all zero show nothing
 
 
 def has_leftovers(fit: Fit) -> bool:
-    return _is_nearly_a_step(fit) or _a_product_tells(fit) or _neighbours_agree(fit)
+    return _may_hide_a_pattern(fit) or _is_nearly_a_step(fit) or _a_product_tells(fit) or _neighbours_agree(fit)
+
+
+def _may_hide_a_pattern(fit: Fit) -> bool:
+    """Whether the fit found next to nothing; or so much, in rows too few for the tests below, that a rule is likely."""
+    whole = float(Classes().impurity(fit.nodes[0].totals))
+    explained = whole - fit.solution.loss
+    return explained < LITTLE * whole or (explained > MUCH * whole and len(fit.problem.sample) <= SMALL)
 
 
 def _is_nearly_a_step(fit: Fit) -> bool:

@@ -10,7 +10,8 @@ from treeforge.data.sample import Sample
 MOST_COLUMNS = 200  # that are searched
 FARTHEST = 2.0  # spreads from the median, at which a number's line and its outer bins end
 BINS_A_SPREAD = 2
-TINY = 1e-12
+TINY = 1e-12  # keeps an empty bin, and a constant target, at zero
+LEAST_VARIATION = 1e-3  # of a column, which hides the rounding error of one that hardly varies
 
 
 def strongest_columns(sample: Sample, targets: Floats) -> list[int]:
@@ -30,7 +31,7 @@ def _strength(sample: Sample, index: int, weights: Floats, residuals: Floats) ->
     if feature.kind == "numeric":
         with np.errstate(over="ignore"):
             x = np.where(is_missing, 0, (x - feature.fill) / feature.spread).clip(-FARTHEST, FARTHEST)
-        of_line = (x @ residuals) ** 2 / (weights @ x**2 - (weights @ x) ** 2 / len(x) + 1e-3)
+        of_line = (x @ residuals) ** 2 / (weights @ x**2 - (weights @ x) ** 2 / len(x) + LEAST_VARIATION)
         x = BINS_A_SPREAD * (x + FARTHEST) + 0.5
     bins = np.where(is_missing, 0, x + 1).astype(np.intp)
     sizes = tally(bins, weights)

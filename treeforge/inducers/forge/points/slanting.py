@@ -24,7 +24,7 @@ FARTHEST = 5.0  # spreads; bounds what an outlier can do to a gradient
 SOFT_SHARE = 0.7  # of a gate term's penalty in the hard tree; the rest is charged when that is pruned
 LOG_ODDS = 4.0  # of a gate that replaces a hard split, at the median row's distance from it
 NEAR = 6.0  # such distances, within which rows show where a split lies
-ROUNDING_TOLERANCE = 0.01  # a soft gate's exact place is arbitrary, so rounding may move this share of its rows
+ROUNDING_TOLERANCE = 0.01  # of a gate's rows, that rounding may move; more than for classes, as tables follow
 
 
 class Slanter:
