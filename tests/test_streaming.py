@@ -106,7 +106,7 @@ def test_heavy_rows_are_not_left_to_chance(role):
 
 @pytest.mark.parametrize("margin", [4, 0.1])
 def test_no_leaf_is_too_small_among_all_rows(monkeypatch, margin):
-    monkeypatch.setattr(treeforge.training, "MARGIN", margin)
+    monkeypatch.setattr("treeforge.training.MARGIN", margin)
     model = treeforge.train(saved(table("number")), max_terms=1, min_samples_leaf=1_000)
     assert model.n_leaves > 3
     assert min(sum(leaf.counts) for leaf in model.leaves.values()) >= 1_000
