@@ -1,5 +1,6 @@
 """Every export gives the leaf, score, label and probabilities that predict gives, on rows chosen to break it."""
 
+import re
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
@@ -137,7 +138,7 @@ def test_special_models(tmp_path, monkeypatch, name):
     check(model, tmp_path, ".py")
     check(model, tmp_path, ".js")
     onnx.checker.check_model(check(model, tmp_path, ".onnx"), full_check=True)
-    assert treeforge.export(model, "rules").count(" rows") == 1 + len(model.nodes)
+    assert len(re.findall(r"\d rows?\b", treeforge.export(model, "rules"))) == 1 + len(model.nodes)
 
 
 def test_python_compiles_a_sum_of_thousands_and_runs_alone(tmp_path):

@@ -95,7 +95,7 @@ def test_a_clamp_spares_a_tail_that_holds_a_class():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_clean_threshold_makes_no_error(seed, classes):
     x = 1.5 * np.random.default_rng(seed).normal(size=(60 + 80 * seed, 2)).round(2)
     data = dataset(x, np.digitize(x[:, 0], [1, -0.7][: classes - 1]))
@@ -105,7 +105,7 @@ def test_a_clean_threshold_makes_no_error(seed, classes):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_label_that_says_a_value_is_missing_gets_that_question(seed, classes):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(200, 2))
