@@ -21,7 +21,7 @@ def reread(path: PathLike, form: Format, roles: Roles, expected_rows: int, model
         actual = labels_for(part, model)[1] if model.classes else numbers_for(part, model)
         rows, rows_read = np.flatnonzero(~np.isnan(actual)), rows_read + len(part)
         if len(rows):
-            yield _batch(part if len(rows) == len(part) else part.taken(rows), actual[rows], matcher, roles)
+            yield _batch(part.taken(rows), actual[rows], matcher, roles)
     if rows_read != expected_rows:
         raise TreeforgeError(f"{path} changed while it was read. Train again once it is complete.")
 

@@ -47,7 +47,7 @@ class Reservoir:
         """A row without a label counts once, whatever its other cells say."""
         labels, (weights, part.counts) = self._labels(part), np.ones((2, len(part)))
         if len(rows := np.flatnonzero(labels != UNLABELLED)):
-            labelled = part if len(rows) == len(part) else part.taken(rows)
+            labelled = part.taken(rows)
             part.counts[rows] = counts = read_weights(labelled, self.roles.counts, whole=True)
             weights[rows] = read_weights(labelled, self.roles.weights) * counts
         self.label_weights += tally(labels, weights, MOST_LABELS + 1)

@@ -89,6 +89,9 @@ class Table:
         self.stands_for = None if self.stands_for is None else self.stands_for[rows]
 
     def taken(self, rows: Ints) -> Table:
+        """These rows, in ascending order. Where they are all, nothing is copied."""
+        if len(rows) == len(self):
+            return self
         (table := copy(self)).keep(rows)
         return table
 

@@ -161,9 +161,8 @@ class Search:
         """
         caps, affordable = fit.problem.caps, int(SPARE_TERMS + fit.cost / fit.problem.line_penalty)
         bounded = replace(fit.problem, caps=caps._replace(total_terms=min(caps.total_terms, affordable)))
-        trial = self.selected(without_unpaid_splits(self._on(tree, bounded)), splitting=True, rival=fit.cost).within(
-            caps
-        )
+        trial = self.selected(without_unpaid_splits(self._on(tree, bounded)), splitting=True, rival=fit.cost)
+        trial = trial.within(caps)
         return self._noted(trial if trial.under(fit.problem).cost < fit.cost else fit)
 
     def _noted(self, fit: Fit) -> Fit:
