@@ -15,7 +15,7 @@ from treeforge.runtime.contract import goes_yes
 from treeforge.trees import axis, pruning
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Node
-from treeforge.trees.finishing import finish, leaf_values
+from treeforge.trees.finishing import leaf_values, simplify
 from treeforge.trees.greedy import grow, grow_and_prune
 from treeforge.trees.rounding import round_splits
 from treeforge_schemas import Category, Linear, Missing, Term, Threshold
@@ -220,7 +220,7 @@ def test_a_tree_grows_prunes_and_finishes_under_squared_error():
     overgrown = grown(0)
     assert len(overgrown.leaves()) > 20
     pruning.limit_leaves(overgrown, 3)
-    for root in finish(Draft(grown(5))), finish(Draft(overgrown)):
+    for root in simplify(Draft(grown(5))), simplify(Draft(overgrown)):
         splits = [node.split for node in root.walk() if node.split]
         assert [split.feature for split in splits] == [0, 1]
         assert splits[0].threshold == 6.5

@@ -100,10 +100,12 @@ def _sample(data: Dataset, settings: Options, class_weight: ClassWeight, attempt
     return replace(sample, augmented=replace(augmented, features=sample.features))
 
 
-def _measured(model: Model, sample: Sample) -> dict[str, Any]:
+def _measured(model: Model, sample: Sample, census: Census | None) -> dict[str, Any]:
     """What the record of training says about a model that reads the sample's columns as they are."""
     found: dict[str, Any] = {}
-    if not sample.augmented:  # whose targets are a teacher's
+    if census:
+        found = {"rows": round(census.rows), "figures": census.figures(model)}
+    elif not sample.augmented:  # whose targets are a teacher's
         actual = sample.labels.astype(float) if sample.targets is None else sample.targets
         found["figures"] = headline(evaluate(model, sample.columns), actual, sample.multiplicity)
     if model.scored and model.used_features:
@@ -154,9 +156,9 @@ def _record(data: Dataset, draft: Draft, method: str, settings: Options, seed: i
 
 def _model(data: Dataset, draft: Draft, training: Training, census: Census | None = None) -> Model:
     sample, (nodes, output) = draft.root.sample, document(draft, census)
-    bare = Model.of(data.target, data.classes, sample.features, nodes, training, output)
-    of_all_rows = {"rows": round(census.rows), "figures": census.figures(bare)} if census else {}
-    training = training.model_copy(update=_measured(bare, sample) | of_all_rows)
+    if census or not data.reread:  # otherwise this model serves only to take the census
+        bare = Model.of(data.target, data.classes, sample.features, nodes, training, output)
+        training = training.model_copy(update=_measured(bare, sample, census))
     features = [_with_reading(one, data.readings.get(one.name, PLAIN)) for one in sample.features]
     file = {"target_reading": data.target_reading, "headerless_columns": data.headerless_columns}
     return minimised(Model.of(data.target, data.classes, features, nodes, training, output, **file), sample)

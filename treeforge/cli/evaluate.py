@@ -16,7 +16,7 @@ from treeforge.evaluation.figures import Answers
 from treeforge.files import load
 from treeforge.objectives.costs import cost_matrix
 from treeforge.runtime.evaluator import Evaluation, evaluate
-from treeforge.tables.selection import read_weights
+from treeforge.tables.weighing import Weighing
 from treeforge_schemas import Model, TreeforgeError, counted, quoted
 from treeforge_schemas.errors import visible
 
@@ -37,10 +37,10 @@ class Judged(NamedTuple):
 
 
 def judged(model: Model, data: Path, target: str | None, weighing: Given, form: Given) -> Judged:
-    parts, rows = [], 0.0
+    parts, rows, amounts = [], 0.0, Weighing(weighing.get("weights"), weighing.get("counts"))
     for table, part in labelled(model, data, form, target):
-        counts = read_weights(table, weighing.get("counts"), whole=True) * part.known
-        weights, found = read_weights(table, weighing.get("weights")) * counts, evaluate(model, part.inputs)
+        weights, counts = (column * part.known for column in amounts.read(table))
+        found = evaluate(model, part.inputs)
         parts.append([array[weights > 0] for array in (found.leaves, found.totals, part.actual, weights)])
         rows += float(counts.sum())
     leaves, totals, actual, weights = map(np.concatenate, zip(*parts, strict=True))

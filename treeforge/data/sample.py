@@ -19,6 +19,7 @@ ClassWeight = Literal["balanced"] | Mapping[Any, float] | None
 SUMMARY_ROWS = 32_768  # medians and spreads are taken from this many rows of a shuffled sample
 TAIL = 0.02  # the share of rows at each end that cannot widen a column's spread
 FILL_SLACK = 0.02  # spreads by which rounding may move a median, so that a model holds no row's own number
+NO_WEIGHT = "Every row weight is zero; at least one must be positive."
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def prepare(
     `costs` are those of each error, [actual, predicted]. A class weighs as much as its errors cost.
     """
     if not data.row_weights.any():
-        raise TreeforgeError("Every row weight is zero; at least one must be positive.")
+        raise TreeforgeError(NO_WEIGHT)
     if not data.row_weights.all():
         data = data.take(data.row_weights > 0)
     usable = _usable(data.columns)

@@ -1,6 +1,5 @@
 """Two classes under log loss. A score is the log odds of the second, and a target is a label or a probability."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,7 +25,7 @@ class LogLoss(Loss):
 
     @classmethod
     def at(cls, base_rate: float) -> Self:
-        entropy = -sum(share * math.log(share) for share in (base_rate, 1 - base_rate) if share > 0)
+        entropy = float(Classes().impurity(np.array([1 - base_rate, base_rate])))
         return cls(least_gain=min(LEAST_GAIN, LEAST_SHARE * entropy) or LEAST_GAIN)
 
     def of_rows(self, scores: Floats, targets: Floats) -> Floats:

@@ -43,7 +43,7 @@ def read_dataset(
     data = select(table, roles, notify or (lambda note: None), notify or warn)
     if not table.sampled_from:
         return data
-    return replace(data, reread=partial(reread, Path(path).absolute(), form, roles, table.sampled_from))
+    return replace(data, reread=partial(reread, Path(path).absolute(), form, roles, table.sampled_from, notify or warn))
 
 
 def as_dataset(data: Any, task: Task | None = None, **reading: Any) -> Dataset:

@@ -1,5 +1,6 @@
 """Data that is already in memory: pandas, polars and Arrow frames, NumPy arrays and lists of rows."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -83,12 +84,22 @@ def _column(cells: Any) -> tuple[Column, Floats | None]:
     try:
         column = pa.array(cells, from_pandas=True)
     except pa.ArrowException, OverflowError, TypeError:
-        numbers = [float(cell) if isinstance(cell, Real) and not isinstance(cell, bool) else np.nan for cell in cells]
+        numbers = [_number(cell) for cell in cells]
         return pa.chunked_array([[_text(cell) for cell in cells]], pa.string()), np.array(numbers)
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
     if pa.types.is_dictionary(column.type) and not is_readable(column):  # such as the intervals of pandas.cut
         return pa.chunked_array([[_text(cell) for cell in cells]], pa.string()).dictionary_encode(), None
     return column, None
+
+
+def _number(cell: Any) -> float:
+    """NaN unless it is one. Python's integers have no bounds, and one beyond a double's is infinite."""
+    if not isinstance(cell, Real) or isinstance(cell, bool):
+        return math.nan
+    try:
+        return float(cell)
+    except OverflowError:
+        return -math.inf if cell < 0 else math.inf
 
 
 def _text(cell: Any) -> str | None:

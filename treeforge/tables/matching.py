@@ -14,8 +14,8 @@ from treeforge.tables import notices
 from treeforge.tables.categories import read_categories, tidied, typed_labels
 from treeforge.tables.cells import Distinct, as_text, is_numeric, is_readable, is_text
 from treeforge.tables.labels import numbers_of
-from treeforge.tables.measures import Survey, unit_of
-from treeforge.tables.numbers import SIGNS, NumberCells
+from treeforge.tables.measures import completed
+from treeforge.tables.numbers import NumberCells
 from treeforge.tables.table import Expectation, Table, folded
 from treeforge_schemas import CategoricalFeature, Model, NumericFeature, Reading, TreeforgeError, counted, quoted
 
@@ -67,10 +67,13 @@ class Matcher:
 
     def notices(self) -> Iterator[str]:
         yield from notices.skipped(self.skipped)
+        yield from self.about_unknown("training")
+
+    def about_unknown(self, seen_in: str) -> Iterator[str]:
         for i, count in self.unknown.items():
             feature = self.model.features[i]
             if count > RARE_MARGIN * (rare := getattr(feature, "rare_share", 0)) * self.rows:
-                what = f"a category {'rare or ' * bool(rare)}unseen in training"
+                what = f"a category {'rare or ' * bool(rare)}unseen in {seen_in}"
                 yield f"Column {quoted(feature.name)}: {counted(count, 'row')} had {what}, read as missing."
 
     def _position(self, table: Table, feature: int) -> int:
@@ -82,7 +85,7 @@ class Matcher:
 
     def _numbers(self, table: Table, index: int, feature: int) -> Floats:
         cells = NumberCells(table, index, self.readings[feature].missing_marks)
-        self.readings[feature] = reading = _completed(self.readings[feature], cells)
+        self.readings[feature] = reading = completed(self.readings[feature], cells)
         values = cells.read(reading)
         trained = self.model.features[feature]
         if reading.unit == "%" and isinstance(trained, NumericFeature):  # past 100%, a fraction exceeds 1
@@ -117,24 +120,6 @@ class Matcher:
         return found[rows]
 
 
-def _completed(reading: Reading, cells: NumberCells) -> Reading:
-    """The reading with what training left open, which then holds for the rest of the table.
-
-    Bare numbers may come with one currency sign, which changes no value, and whole ones did not show a decimal mark. A
-    migrated model recorded neither its decimal mark nor a percent sign.
-    """
-    if cells.typed:
-        return reading
-    table, migrated, update = cells.table, reading.decimal == "unknown", dict[str, Any]()
-    if not reading.unit and (unit := unit_of(cells)) and unit in (SIGNS if migrated else SIGNS[1:]):
-        update["unit"] = unit
-    if table.format.decimal:
-        update["decimal"] = table.format.decimal
-    elif reading.decimal in (None, "unknown") and not (cells.plain and cells.plain[1] is None):
-        update["decimal"] = Survey(table).decimal(cells.index)
-    return reading.model_copy(update=update)
-
-
 def _name_by_position(table: Table, model: Model) -> None:
     """Name the columns of an array, or of a file without a header."""
     names, width = [feature.name for feature in model.features], len(table.names)
@@ -165,7 +150,7 @@ def _headerless_names(table: Table, model: Model, trained: int) -> list[str]:
 def numbers_for(table: Table, model: Model, target: str | None = None) -> Floats:
     """A regression's targets, read as in training; NaN where a row has none."""
     cells = NumberCells(table, table.find(target or model.target), model.target_reading.missing_marks)
-    return numbers_of(cells, _completed(model.target_reading, cells))
+    return numbers_of(cells, completed(model.target_reading, cells))
 
 
 def labels_for(table: Table, model: Model, target: str | None = None) -> tuple[list[Any], Floats]:

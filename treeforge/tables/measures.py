@@ -113,9 +113,9 @@ class Survey:
             missing_marks=cells.own_marks, decimal=stored, unit=unit_of(cells), missing_numbers=missing_numbers
         )
 
-    def values(self, index: int) -> Floats:
+    def values(self, index: int, reading: Reading | None = None) -> Floats:
         """Of a column that must be numbers, with NaN for every missing one."""
-        return self.cells[index].read(self.reading(index).model_copy(update={"missing_numbers": []}))
+        return self.cells[index].read((reading or self.reading(index)).model_copy(update={"missing_numbers": []}))
 
     @cached_property
     def _marks_shown(self) -> set[Mark]:
@@ -141,6 +141,24 @@ class Survey:
         remedy = "Convert the column to numbers" if table.in_memory else 'Pass --decimal "." or --decimal ","'
         problem = f"could be {point[text]:g} or {comma[text]:g}, and nothing settles which."
         raise table.cell_error(row, index, f"{problem}\n{remedy}.")
+
+
+def completed(reading: Reading, cells: NumberCells) -> Reading:
+    """The reading with what training left open, which then holds for the rest of the table.
+
+    Bare numbers may come with one currency sign, which changes no value, and whole ones did not show a decimal mark. A
+    migrated model recorded neither its decimal mark nor a percent sign.
+    """
+    if cells.typed:
+        return reading
+    table, migrated, update = cells.table, reading.decimal == "unknown", dict[str, Any]()
+    if not reading.unit and (unit := unit_of(cells)) and unit in (SIGNS if migrated else SIGNS[1:]):
+        update["unit"] = unit
+    if table.format.decimal:
+        update["decimal"] = table.format.decimal
+    elif reading.decimal in (None, "unknown") and not (cells.plain and cells.plain[1] is None):
+        update["decimal"] = Survey(table).decimal(cells.index)
+    return reading.model_copy(update=update)
 
 
 def _is_whole(cells: NumberCells) -> bool:

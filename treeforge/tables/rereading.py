@@ -9,27 +9,32 @@ from treeforge.data.dataset import Batch
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_tables
 from treeforge.tables.matching import Matcher, labels_for, numbers_for
-from treeforge.tables.selection import Roles, read_weights
-from treeforge.tables.table import Format, Table
+from treeforge.tables.selection import Roles
+from treeforge.tables.table import Format, Notify, Table
+from treeforge.tables.weighing import Weighing
 from treeforge_schemas import Model, TreeforgeError
 
 
-def reread(path: PathLike, form: Format, roles: Roles, expected_rows: int, model: Model) -> Iterator[Batch]:
+def reread(
+    path: PathLike, form: Format, roles: Roles, expected_rows: int, notify: Notify, model: Model
+) -> Iterator[Batch]:
     """The rows that have a label. A cell that the model cannot read is an error."""
-    matcher, rows_read = Matcher(model), 0
+    matcher, weighing, rows_read = Matcher(model), Weighing(roles.weights, roles.counts), 0
     for part in read_tables(path, form):
         actual = labels_for(part, model)[1] if model.classes else numbers_for(part, model)
         rows, rows_read = np.flatnonzero(~np.isnan(actual)), rows_read + len(part)
         if len(rows):
-            yield _batch(part.taken(rows), actual[rows], matcher, roles)
+            yield _batch(part.taken(rows), actual[rows], matcher, weighing)
     if rows_read != expected_rows:
         raise TreeforgeError(f"{path} changed while it was read. Train again once it is complete.")
+    for note in matcher.about_unknown("the sample"):
+        notify(note)
 
 
-def _batch(part: Table, actual: Floats, matcher: Matcher, roles: Roles) -> Batch:
+def _batch(part: Table, actual: Floats, matcher: Matcher, weighing: Weighing) -> Batch:
     """The sample has every class that has weight, unless they are too many to be classes."""
-    model, counts = matcher.model, read_weights(part, roles.counts, whole=True)
-    weights, is_known = read_weights(part, roles.weights) * counts, actual < (len(model.classes) or np.inf)
+    model, (weights, counts) = matcher.model, weighing.read(part)
+    is_known = actual < (len(model.classes) or np.inf)
     if (is_lost := ~is_known & (weights > 0)).any():
         problem = "is one of too many classes. If they are amounts, pass --task regression."
         raise part.cell_error(int(is_lost.argmax()), part.find(model.target), problem)

@@ -12,10 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from treeforge.data.arrays import Floats, Ints, tally
+from treeforge.data.sample import NO_WEIGHT
 from treeforge.tables.cells import Distinct
-from treeforge.tables.selection import Roles, holds_classes, marked, read_weights, target_and_others
+from treeforge.tables.selection import Roles, holds_classes, marked, target_and_others
 from treeforge.tables.table import Table, joined
-from treeforge_schemas import limits
+from treeforge.tables.weighing import Weighing
+from treeforge_schemas import TreeforgeError, limits
 
 MOST_BYTES = 800_000_000  # of a table that is held whole; training on it takes about three times as many
 CELL_BYTES = 24  # the least that a cell counts for, so that a file's format seldom decides whether it is sampled
@@ -38,18 +40,18 @@ class Drawn(NamedTuple):
 class Reservoir:
     def __init__(self, size: int, target: int, roles: Roles) -> None:
         self.size, self.target, self.roles = size, target, roles
+        self.weighing = Weighing(roles.weights, roles.counts)
         self.rng, self.codes = np.random.default_rng(0), dict[str, int]()
         self.label_weights, self.label_counts = np.zeros((2, MOST_LABELS + 1))  # of all rows so far
         self.held: list[Drawn] = []
-        self.rows, self.has_classes = 0, True  # as far as is known
+        self.rows, self.has_labels, self.has_classes = 0, False, True  # as far as is known
 
     def add(self, part: Table) -> None:
         """A row without a label counts once, whatever its other cells say."""
         labels, (weights, part.counts) = self._labels(part), np.ones((2, len(part)))
         if len(rows := np.flatnonzero(labels != UNLABELLED)):
-            labelled = part.taken(rows)
-            part.counts[rows] = counts = read_weights(labelled, self.roles.counts, whole=True)
-            weights[rows] = read_weights(labelled, self.roles.weights) * counts
+            self.has_labels = True
+            weights[rows], part.counts[rows] = self.weighing.read(part.taken(rows))
         self.label_weights += tally(labels, weights, MOST_LABELS + 1)
         self.label_counts += tally(labels, part.counts * (weights > 0), MOST_LABELS + 1)
         self.rows += len(part)
@@ -59,6 +61,8 @@ class Reservoir:
 
     def sample(self) -> Table:
         """The rows of each class, and those without a label, stand for exactly as many as the file has."""
+        if self.has_labels and not self.label_weights[1:].any():
+            raise TreeforgeError(NO_WEIGHT)
         drawn = self._merged()
         self.has_classes &= holds_classes(drawn.table, self.target, self.roles)  # rare numbers would distort the tails
         table, labels, _, _ = drawn = self._kept(drawn)

@@ -19,6 +19,7 @@ from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, Target, read_labels, read_numbers, task_of
 from treeforge.tables.measures import Survey
 from treeforge.tables.table import Notify, Table
+from treeforge.tables.weighing import Amounts
 from treeforge_schemas import Reading, TreeforgeError, quoted
 
 THREADED_ROWS = 20_000  # from which columns are worth reading side by side
@@ -69,7 +70,7 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
     check_names(table)
     target, others = target_and_others(table, roles)
     found, target_reading, unlabelled = _read_target(table, target, roles)
-    weights, stands_for = read_weights(table, roles.weights), table.stands_for
+    weights, stands_for = Amounts(roles.weights).read(table), table.stands_for
     columns = read_features(table, others, roles)
     flaws = {table.names[i]: column.flaw for i, column in columns.items() if column.flaw}
     columns = {i: column for i, column in columns.items() if not column.flaw}
@@ -135,7 +136,7 @@ def target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
 def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Reading, list[str]]:
     """Also how it was read, and a notice of the rows without one, which are removed from the table."""
     whole, marks = copy(table), _drop_marked(table, index)
-    table.counts = None if roles.counts is None else read_weights(table, roles.counts, whole=True)
+    table.counts = None if roles.counts is None else Amounts(roles.counts, whole=True).read(table)
     if holds_classes(table, index, roles):
         target = read_labels(table, index, roles.label_case, _insists_on_classes(table, index, roles))
         reading = Reading(missing_marks=list(table.format.missing))
@@ -182,13 +183,3 @@ def _drop_marked(table: Table, index: int) -> list[str]:
     if is_marked.any() and not is_marked.all():
         table.keep(np.flatnonzero(~is_marked))
     return sorted({mark.strip() for mark in marks} - {""})
-
-
-def read_weights(table: Table, name: str | None, whole: bool = False) -> Floats:
-    if name is None:
-        return np.ones(len(table))
-    weights = Survey(table).values(index := table.find(name)).astype(float)
-    if (bad := ~(np.isfinite(weights) & (weights >= 0)) | (whole & (weights != np.round(weights)))).any():
-        what = "a count of rows, which is a whole" if whole else "a row weight, which is a"
-        raise table.cell_error(int(bad.argmax()), index, f"is not {what} number of 0 or more.")
-    return weights

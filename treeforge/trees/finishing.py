@@ -17,7 +17,7 @@ from treeforge_schemas import Branch, Leaf, Linear, Output
 BOUND_PARTS = 100  # the bounds on a predicted number lie within one such part of the range from its ends
 
 
-def finish(draft: Draft) -> Node:
+def simplify(draft: Draft) -> Node:
     """Round the splits. In a tree of labels, remove those that decide nothing; in one of risks they still rank."""
     of_labels = draft.tables is None and draft.risks is None
     if of_labels:
@@ -62,7 +62,7 @@ def merge_agreeing(root: Node) -> None:
 
 def finished(draft: Draft) -> Draft:
     """With the splits that the model will have."""
-    root = finish(draft)
+    root = simplify(draft)
     if root.sample.n_classes <= 2:  # more have no order
         turn_sums(root, root.sample.labels.astype(float) if root.sample.targets is None else root.sample.targets)
     return draft

@@ -1,8 +1,6 @@
-"""How a block of rows flows through a soft tree, and what that says about its loss.
+"""How a block of rows flows through a soft tree, and what that says about its loss. `fitting` states that loss.
 
-    loss = sum over rows of  row weight * -log((success + floor) / (1 + floor))
-
-`success` is the probability that a row reaches a leaf of its own class. Sums along paths, and sums over subtrees, are
+Sums along paths, and sums over subtrees, are
 both products with one matrix of the gates above each leaf.
 """
 

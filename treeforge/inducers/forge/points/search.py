@@ -19,7 +19,7 @@ from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.objectives.classes import Classes
 from treeforge.objectives.loss import Loss
 from treeforge.trees.draft import Node
-from treeforge.trees.finishing import finish
+from treeforge.trees.finishing import simplify
 
 MOST_ROWS, MOST_CELLS = 65_536, 1 << 22  # of the rows that are searched, which bound time and memory
 USUAL_LEAVES = 16  # that splitting adds; every node multiplies the candidates
@@ -123,7 +123,7 @@ class Search:
 
         sample = replace(self.sample, usable=self.free(problem))
         history, self.monitor.history = self.monitor.history, []  # the gate tree's own fitness is on another scale
-        gates = finish(gate_tree(sample, self.options, self.rng, self.monitor))
+        gates = simplify(gate_tree(sample, self.options, self.rng, self.monitor))
         self.monitor.history = history
         return gates
 
