@@ -493,3 +493,9 @@ def test_fractions_above_one_are_no_percentages():
     fitted = ForgeClassifier().fit(pd.DataFrame({"rate": [f"{100 + n / 50}%" for n in AMOUNT]}), LABELS)
     with pytest.raises(TreeforgeError, match=r"could be 1\.5% or 150%"):
         fitted.predict(pd.DataFrame({"rate": [1.5]}))
+
+
+@pytest.mark.parametrize("rows", [1, 12])
+def test_an_integer_beyond_every_double_is_infinite(rows):
+    model = treeforge.train((np.arange(20.0)[:, None], np.arange(20) > 9), plain=True)
+    assert treeforge.predict(model, [[10**400]] * rows + [[-(10**400)]]).tolist() == [True] * rows + [False]

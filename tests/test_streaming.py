@@ -175,3 +175,24 @@ def test_rows_of_classes_that_the_sample_lacks_are_not_lost_in_silence(monkeypat
     frame.loc[:29, "y"] = np.arange(100, 130)
     with pytest.raises(TreeforgeError, match=r"too many classes.*--task regression"):
         treeforge.train(saved(frame), max_leaves=1)
+
+
+def test_a_decimal_mark_among_the_first_weights_holds_for_the_rest():
+    frame = table("risk").round().astype({"a": int, "b": int}).assign(w="1.500")
+    frame.loc[0, "w"] = "1500,0"
+    frame.to_csv("large.csv", index=False, sep="\t")
+    data = treeforge.read_dataset("large.csv", sample=True, target="y", weights="w")
+    model = treeforge.train(data, plain=True)
+    weights = np.concatenate([batch.weights for batch in data.reread(model)])
+    assert weights.tolist() == [1_500] * ROWS
+
+
+def test_weights_that_are_all_zero_are_named(cli):
+    said = cli("train", saved(table("risk").assign(w=0)), "--weights", "w", status=2).stderr
+    assert "Every row weight is zero" in said
+
+
+def test_a_category_that_the_sample_lacks_is_reported(cli):
+    frame = table("risk")
+    frame.loc[9_001, "kind"] = "q"
+    assert 'Column "kind": 1 row had a category unseen in the sample' in cli("train", saved(frame)).stderr

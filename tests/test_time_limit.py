@@ -1,5 +1,6 @@
 """Time limits, on a clock that only work moves."""
 
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,9 +8,11 @@ import pytest
 
 import treeforge
 from builders import accuracy, dataset, mixed
+from treeforge.data.sample import prepare
 from treeforge.inducers import monitor
 from treeforge.inducers.de import de_odt
-from treeforge.inducers.forge import gates, kernel
+from treeforge.inducers.forge import augmentation, gates, kernel
+from treeforge.inducers.search import loop
 from treeforge.trees import axis
 from treeforge.trees.design import Design
 
@@ -91,3 +94,26 @@ def test_a_limit_that_loading_uses_up_still_gives_each_class_a_leaf(clock, monke
     monkeypatch.setattr(gates, "augment", slow_to_start)
     data = clusters(4, 200)
     assert accuracy(treeforge.train(data, time_limit=1), data) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("method", "options"), [("gp", {}), ("de-odt", {}), ("oc1-de", {}), ("forge", {"max_terms": 1})]
+)
+def test_a_kernel_that_compiles_past_the_limit_is_left_behind(clock, monkeypatch, method, options):
+    def slow_to_compile(first_call):
+        clock.now += 0.9
+        return Future()
+
+    monkeypatch.setattr(loop, "in_background", slow_to_compile)
+    data = clusters(6, 600)
+    model = treeforge.train(data, method, time_limit=1, max_leaves=4, min_samples_leaf=20, **options)
+    assert clock.now < 1.3
+    assert 1 < model.n_leaves <= 4
+    assert accuracy(model, data) > 0.3
+
+
+def test_forge_searches_fewer_rows_under_a_limit(monkeypatch):
+    monkeypatch.setattr(augmentation, "ROWS_A_SECOND", 10)
+    design = Design(prepare(clusters(3, 9_000, columns=2)))
+    sizes = [len(augmentation.augment(design, 0, None, limit).sample) for limit in (600, None)]
+    assert sizes == [pytest.approx(6_000, abs=3), 9_000]

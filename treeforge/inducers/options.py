@@ -13,7 +13,7 @@ class Options(BaseModel):
 
     max_leaves: int | None = Field(None, ge=1, description="The most leaves that the tree may have.")
     max_depth: int | None = Field(None, ge=1, description="The most questions on the way to a leaf.")
-    max_terms: int | None = Field(None, ge=1, description="The most columns in a split; 1 gives plain thresholds.")
+    max_terms: int | None = Field(None, ge=1, description="The most columns in a split; 1 gives simple thresholds.")
     max_total_terms: int | None = Field(None, ge=1, description="The most terms in the whole model.")
     min_samples_leaf: int | None = Field(
         None,

@@ -17,7 +17,7 @@ from treeforge.tables.labels import numbers_of
 from treeforge.tables.measures import completed
 from treeforge.tables.numbers import NumberCells
 from treeforge.tables.table import Expectation, Table, folded
-from treeforge_schemas import CategoricalFeature, Model, NumericFeature, Reading, TreeforgeError, counted, quoted
+from treeforge_schemas import CategoricalFeature, Model, NumericFeature, TreeforgeError, counted, quoted
 
 RARE_MARGIN = 2  # unknown categories are reported once they are this many times as frequent as in training
 

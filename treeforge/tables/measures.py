@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow.compute as pc

@@ -22,7 +22,7 @@ from treeforge_schemas import TreeforgeError, limits
 MOST_BYTES = 800_000_000  # of a table that is held whole; training on it takes about three times as many
 CELL_BYTES = 24  # the least that a cell counts for, so that a file's format seldom decides whether it is sampled
 SAMPLE_SHARE = 0.5  # of those bytes, that a sample may take
-LEAST_ROWS, MOST_ROWS = 8_192, 262_144  # of a sample; forge searches half as many as the most
+LEAST_ROWS, MOST_ROWS = 8_192, 262_144  # of a sample; forge searches no more than the most
 SPARED_SHARE = 1 / 8  # of the sample's size, that is shared out evenly among the labels
 LEAST_SPARED = 32  # rows to expect of each label, so that none is lost by chance
 MOST_LABELS = 2 * limits.CLASSES  # spellings; a target with more is a number

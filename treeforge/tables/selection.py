@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treeforge.data.arrays import Floats, Mask
+from treeforge.data.arrays import Mask
 from treeforge.data.dataset import Dataset, Task
 from treeforge.tables import notices
 from treeforge.tables.cells import Distinct, as_text

@@ -9,6 +9,7 @@ from treeforge.data.sample import Sample
 from treeforge.inducers.de import hyperplanes
 from treeforge.inducers.de.initialisation import separating_planes
 from treeforge.inducers.de.options import DEODTOptions
+from treeforge.inducers.hurried import hurried_draft
 from treeforge.inducers.monitor import Monitor
 from treeforge.inducers.options import check_memory
 from treeforge.inducers.search import bitsets
@@ -16,8 +17,10 @@ from treeforge.objectives.criteria import CRITERIA
 from treeforge.trees.design import Design
 from treeforge.trees.draft import Draft, Fork, Node
 from treeforge.trees.greedy import grow_and_prune
+from treeforge.trees.rounding import round_splits
 
-# A generation cannot be interrupted. Under a time limit, it sees no more rows than it can score in this share of it.
+# A generation cannot be interrupted. Under a time limit, the tree is built on as many rows as one can score in this
+# share of it.
 GENERATION_SHARE, LEAST_SECONDS = 0.05, 0.25
 WORK_A_SECOND = 3e10  # multiply-adds, on two cores
 LEAST_ROWS = 512  # with fewer, fitness would say little
@@ -43,13 +46,22 @@ def decode(design: Design, planes: Floats, root: Node) -> Node:
     return root
 
 
-def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Floats:
-    """[nodes, width]: the chromosome with the best training accuracy."""
+def _size(design: Design, options: DEODTOptions) -> tuple[int, int]:
+    """The members of the population, and the nodes of each."""
     nodes = 2 ** height(design.width - 1, design.sample.n_classes, options) - 1
-    members = options.members(nodes * design.width)
-    if options.time_limit:
-        seconds = max(options.time_limit * GENERATION_SHARE, LEAST_SECONDS)
-        design = design.thinned(max(LEAST_ROWS, int(seconds * WORK_A_SECOND / (members * nodes * design.width))))
+    return options.members(nodes * design.width), nodes
+
+
+def _within_time(design: Design, options: DEODTOptions) -> Design:
+    if not options.time_limit:
+        return design
+    seconds, work_a_row = max(options.time_limit * GENERATION_SHARE, LEAST_SECONDS), math.prod(_size(design, options))
+    return design.thinned(max(LEAST_ROWS, int(seconds * WORK_A_SECOND / (work_a_row * design.width))))
+
+
+def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Floats | None:
+    """[nodes, width]: the chromosome with the best training accuracy. None if there was no time to score any."""
+    members, nodes = _size(design, options)
     sample, everything = design.sample, np.arange(len(design.sample))
     population_bytes = members * nodes * (hyperplanes.BYTES_A_GENE * design.width + 8 * sample.n_classes)
     row_bytes = hyperplanes.BYTES_A_CELL * len(sample) * design.width
@@ -62,18 +74,22 @@ def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Genera
     )
     first = np.stack([separating_planes(design, everything, members, rng) for _ in range(nodes)], axis=1)
     search = hyperplanes.Search(criterion=None, max_terms=options.max_terms)
-    [genes], monitor.history = hyperplanes.evolve(
-        search, options, [problem], first.reshape(1, members, -1), monitor.keep_going
-    )
+    if not (found := hyperplanes.evolve(search, options, [problem], first.reshape(1, members, -1), monitor.keep_going)):
+        return None
+    [genes], monitor.history = found
     return np.asarray(hyperplanes.sparse(genes.reshape(nodes, -1), options.max_terms))
 
 
 def induce(sample: Sample, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    design, options = Design(sample), options.sharing_terms(sample.n_classes)
-    planes = _fittest_planes(design, options, rng, monitor)
-    root = decode(design, planes, Node(sample, CRITERIA[options.criterion]))
+    design, options = _within_time(Design(sample), options), options.sharing_terms(sample.n_classes)
+    if (planes := _fittest_planes(design, options, rng, monitor)) is None:
+        return hurried_draft(sample, options, monitor)
+    root = decode(design, planes, Node(design.sample, CRITERIA[options.criterion]))
     if options.refine:
         for leaf in root.leaves():
             grow_and_prune(leaf, options.refine_gain, options.max_depth, monitor.spent)
     options.prune(root)
-    return Draft(root=root)
+    if design.sample is sample:
+        return Draft(root=root)
+    round_splits(root)  # while the rows are few
+    return Draft(root=Node(sample, root.objective).graft(root), has_rounded_sums=True)

@@ -126,8 +126,11 @@ def _batched(
 
 def evolve(
     search: Search, options: DEOptions, problems: list[Problem], genes: Floats, keep_going: Callable[[float], bool]
-) -> tuple[Floats, list[float]]:
-    """Evolve a population [members, genes] for each problem. Give their fittest members, and the first's history."""
+) -> tuple[Floats, list[float]] | None:
+    """Evolve a population [members, genes] for each problem. Give their fittest members, and the first's history.
+
+    None if time runs out before the first generation.
+    """
     settings = Settings(
         first_scale=options.first_scale,
         last_scale=options.last_scale,
@@ -136,6 +139,8 @@ def evolve(
     )
     batch = jax.tree.map(lambda *parts: np.stack(parts), *problems)
     unscored = Population(genes=genes.astype(np.float32), fitness=np.full(genes.shape[:-1], -np.inf, np.float32))
-    last, history = loop.evolve(search, (settings, batch), unscored, options.generations, keep_going, members_axis=1)
+    if not (found := loop.evolve(search, (settings, batch), unscored, options.generations, keep_going, members_axis=1)):
+        return None
+    last, history = found
     fittest = np.asarray(last.fitness).argmax(axis=1)
     return np.asarray(last.genes)[np.arange(len(problems)), fittest], history

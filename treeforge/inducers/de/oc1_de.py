@@ -93,13 +93,16 @@ class Grower:
         problems = list(batch.values())
         genes = [self._first_population(node, seeds[node]) for node in batch]
         spare = size - len(batch)  # filled with copies, so that one shape is compiled
-        planes, history = hyperplanes.evolve(
+        evolved = hyperplanes.evolve(
             self.search,
             self.options,
             problems + problems[:1] * spare,
             np.stack(genes + genes[:1] * spare),
             lambda _: not self.monitor.spent(SEARCH_SHARE),
         )
+        if not evolved:
+            return {}
+        planes, history = evolved
         if self.root in batch:
             self.monitor.history += history
         better: dict[Node, Split] = {}

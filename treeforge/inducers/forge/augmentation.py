@@ -5,6 +5,7 @@ forest's smooth boundary, where the few real rows would leave it free to fit noi
 The forest is only the default teacher: a sample that comes with another's rows keeps those.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from treeforge.trees.design import Design
 
 SMALL = 2_048  # distinct rows, up to which a sample is augmented
 AUGMENTED_SIZE = 3_072  # the same for every small sample, so that they share compiled kernels
-MOST_ROWS, MOST_CELLS = 131_072, 1 << 25  # of a thinned sample, which bound time and memory
+MOST_ROWS, MOST_CELLS = 262_144, 1 << 25  # of a thinned sample, which bound time and memory
+ROWS_A_CLASS = 65_536  # as do these, since fewer classes need fewer leaves
+ROWS_A_SECOND = 16_384  # of a time limit; more would leave no time to fit the gates
 NEW_SHARE = 0.7  # the most of the weight that new rows take, so that the real ones still count
 NEIGHBOURS = 5  # from which a new row's second parent is drawn
 POOL = 4_096  # rows among which they are sought, which keeps the work linear
@@ -31,11 +34,13 @@ class Augmented(NamedTuple):
     relevance: Floats  # of each feature to the teacher; 1 for the most relevant
 
 
-def augment(design: Design, size: int, rng: np.random.Generator) -> Augmented:
+def augment(design: Design, size: int, rng: np.random.Generator, time_limit: float | None = None) -> Augmented:
     """A small sample filled out to `size` rows, of the same total weight."""
     sample = replace(design.sample.augmented or design.sample, usable=design.sample.usable)
     if len(sample) > SMALL or design.sample.augmented:
-        most = max(AUGMENTED_SIZE, min(MOST_ROWS, MOST_CELLS // design.width))
+        in_time = ROWS_A_SECOND * (time_limit or math.inf)
+        affordable = min(MOST_ROWS, MOST_CELLS / design.width, ROWS_A_CLASS * sample.n_classes, in_time)
+        most = max(AUGMENTED_SIZE, int(affordable))
         return Augmented(sample=sample.thinned(most), relevance=np.ones(len(sample.features)))
     sample = design.clamped()  # the teacher draws its cuts between the extremes, and new rows would inherit them
     teacher = Forest(sample, rng)

@@ -12,7 +12,8 @@ column's spread at that gate. The first line is the loss.
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,13 +23,14 @@ from treeforge.inducers.forge import kernel, penalties
 from treeforge.inducers.forge.padding import blocks_for, padded_leaves
 from treeforge.inducers.forge.problem import Problem
 from treeforge.inducers.forge.soft_tree import SoftTree
+from treeforge.inducers.search.compiling import ends_in_time, in_background
 
 BASE_ROWS = 2_048  # up to which a schedule holds as it is
 SHAPING_ROWS = 16_384  # longer fits than these take find no better shape; only the last ones gain from them
 POLISHING_ROWS = 65_536  # and those gain little past these
 CALMING = 0.4  # the power of the rows beyond those, by which the rate falls, since noise then hides finer gains
 ASSESSED_BLOCKS = 64  # enough to rank leaves and terms
-LOOK_SECONDS = 0.05  # between looks at the clock
+PROMISING_LEAVES = 16  # a tree that grows past these seldom stops early
 TINY = 1e-9
 
 
@@ -66,7 +68,7 @@ class Fitter:
     def __init__(self, problem: Problem, device: int, out_of_time: Callable[[], bool]) -> None:
         self.problem, self.device, self.out_of_time = problem, device, out_of_time
         self._steps_taken = 0  # each fit goes on through the rows from where the last one stopped
-        self._sizes: set[int] = set()  # for which the kernel is compiled
+        self._compiling: dict[int, Future[object]] = {}  # the kernel, by the padded number of leaves
         self._laid_out: dict[int, kernel.Rows] = {}
 
     def fit(self, tree: SoftTree, schedule: Schedule, free: Mask | bool = True) -> Fitted | None:
@@ -74,11 +76,13 @@ class Fitter:
 
         None when time is up, unless the tree can be assessed at once.
         """
-        problem, settings = self.problem, self._settings(tree, schedule, free)
-        if not self._compiled_in_time(tree, settings):
+        problem, size = self.problem, padded_leaves(tree.n_leaves)
+        self._begin_compiling(tree, size)
+        if size not in self._compiling or not ends_in_time(self._compiling[size], self.out_of_time):
             return None
+        settings = self._settings(tree, schedule, free)
         self._steps_taken += int(settings.steps)
-        if not (result := kernel.fit(tree, self._rows(), settings, self.out_of_time)):
+        if not (result := kernel.fit(tree, size, self._rows(), settings, self.out_of_time)):
             return None
         tree, found = result
         centres = found.first_moments / (found.first_moments[:, -1:] + TINY)
@@ -95,17 +99,17 @@ class Fitter:
         """Under a cap on terms, only those that a gate already has may change."""
         return self.fit(tree, schedule, free=tree.planes != 0 if self.problem.terms_capped else True)
 
-    def _compiled_in_time(self, tree: SoftTree, settings: kernel.Settings) -> bool:
-        """Compiling cannot be interrupted, so another thread does it, which is left behind if time runs out."""
-        if (size := padded_leaves(tree.n_leaves)) not in self._sizes and not self.out_of_time():
-            pool, trial = ThreadPoolExecutor(1), settings._replace(steps=np.int32(0), assessed=np.int32(1))
-            future = pool.submit(kernel.fit, tree, self._rows(), trial, self.out_of_time)
-            pool.shutdown(wait=False)
-            while wait([future], LOOK_SECONDS).not_done:
-                if self.out_of_time():
-                    return False
-            self._sizes.add(size)
-        return size in self._sizes
+    def foresee(self, tree: SoftTree, final_leaves: int) -> None:
+        """Compile while a tree still grows: for its final size, and for the first that pruning will bring."""
+        if tree.n_leaves > PROMISING_LEAVES:
+            for size in final_leaves, padded_leaves(final_leaves * 2 // 3):
+                self._begin_compiling(tree, size)
+
+    def _begin_compiling(self, tree: SoftTree, size: int) -> None:
+        """By a fit of no steps."""
+        if size not in self._compiling and size >= tree.n_leaves and not self.out_of_time():
+            idle = self._settings(tree, GENTLE, free=False)._replace(steps=np.int32(0), assessed=np.int32(1))
+            self._compiling[size] = in_background(partial(kernel.fit, tree, size, self._rows(), idle, self.out_of_time))
 
     def _settings(self, tree: SoftTree, schedule: Schedule, free: Mask | bool) -> kernel.Settings:
         problem, columns, n_rows = self.problem, np.arange(self.problem.width), len(self.problem.sample)

@@ -1,7 +1,6 @@
-"""How a block of rows flows through a soft tree, and what that says about its loss. `fitting` states that loss.
+"""How a block of rows flows through a soft tree, and what that says about the loss in `fitting`.
 
-Sums along paths, and sums over subtrees, are
-both products with one matrix of the gates above each leaf.
+Sums along paths, and sums over subtrees, are both products with one matrix of the gates above each leaf.
 """
 
 from typing import Any, NamedTuple

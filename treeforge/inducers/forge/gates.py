@@ -38,7 +38,8 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
     root, design = Node(sample, Classes()), Design(sample, clamps_for(sample))
     check_memory(BYTES_A_CELL * AUGMENTED_SIZE * design.width, "Leave out some columns of categories.")
     if options.max_terms == 1:
-        data = augment(design, 2 * AUGMENTED_SIZE, rng)  # rows are cheap as bits, and a staircase needs more of them
+        size = 2 * AUGMENTED_SIZE  # rows are cheap as bits, and a staircase needs more of them
+        data = augment(design, size, rng, options.time_limit)
         max_leaves = options.affordable(options.leaf_cap(sample.n_classes))
         root.graft(thresholds.search(data.sample, max_leaves, options.max_depth, rng, monitor))
     else:
@@ -54,7 +55,7 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
 
 def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> None:
     """Build the best restart's hard tree under `root`."""
-    data = augment(design, AUGMENTED_SIZE, rng)
+    data = augment(design, AUGMENTED_SIZE, rng, options.time_limit)
     winner = _best_restart(lambda: Problem(design, data, root.objective, options), options.restarts, rng, monitor)
     if winner is None:
         return
@@ -117,8 +118,12 @@ def _with_exceptions(restart: Restart, fitted: Fitted, monitor: Monitor) -> Node
     problem = restart.problem
     tree = restart.polish(restart.add_intervals(fitted), sharpen=True)
     root = tree.harden(Node(problem.sample, problem.objective), problem.split)
-    for leaf in root.leaves():
+
+    def split_off_exceptions(leaf: Node) -> None:
         penalty = max(LEAST_ROWS, LUCK * math.sqrt(leaf.loss))
         grow_and_prune(leaf, penalty, min(leaf.depth + EXCEPTION_DEPTH, problem.max_depth), monitor.spent)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(split_off_exceptions, root.leaves()))
     limit_leaves(root, problem.max_leaves)
     return root

@@ -1,6 +1,7 @@
 """Best-first growth of a soft tree, which gives the joint fit its starting point."""
 
 import heapq
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -25,8 +26,11 @@ GRACE = 0.3  # seconds that those get, even where loading JAX has used up the wh
 
 def grow(
     problem: Problem, tree: SoftTree, n_leaves: int, oblique: bool, rng: np.random.Generator, monitor: Monitor
-) -> SoftTree:
-    """Divide the leaves with the most impurity to lose first, until there are `n_leaves` or little is left to gain."""
+) -> Iterator[SoftTree]:
+    """Divide the leaves with the most impurity to lose first, until there are `n_leaves` or little is left to gain.
+
+    Gives the tree at each size.
+    """
     sample, penalties = problem.sample, problem.penalties
     least_gain = min(LEAST_GAIN_SHARE * penalties.leaf, 2 * penalties.first_leaf)
     queue: list[tuple[float, int, Proposal, Ints]] = []
@@ -47,7 +51,7 @@ def grow(
         rows: Ints = np.flatnonzero(arrivals == leaf)
         majorities[leaf] = sample.counts(rows).argmax()
         consider(leaf, rows)
-    tree = tree._replace(labels=majorities)
+    yield (tree := tree._replace(labels=majorities))
 
     while queue and may_grow():
         _, leaf, proposal, rows = heapq.heappop(queue)
@@ -56,10 +60,9 @@ def grow(
         yes = problem.matrix[rows] @ proposal.plane > 0
         if yes.any() and not yes.all():
             labels = _labels(sample.counts(rows[yes]), sample.counts(rows[~yes]))
-            tree = tree.divided(leaf, proposal.plane, proposal.centre, labels)
+            yield (tree := tree.divided(leaf, proposal.plane, proposal.centre, labels))
             consider(leaf, rows[yes])
             consider(tree.n_leaves - 1, rows[~yes])
-    return tree
 
 
 def _labels(yes: Floats, no: Floats) -> tuple[int, int]:

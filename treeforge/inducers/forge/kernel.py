@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from treeforge.data.arrays import Floats, Ints
 from treeforge.inducers.forge import flow
 from treeforge.inducers.forge.flow import Assessment, Block, Wiring
-from treeforge.inducers.forge.padding import BLOCK, blocks_for, dealt, padded, padded_leaves, padded_width
+from treeforge.inducers.forge.padding import BLOCK, blocks_for, dealt, padded, padded_width
 from treeforge.inducers.forge.soft_tree import SoftTree
 
 MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99  # Adam's; the second is short, as a fit takes only hundreds of steps
@@ -168,13 +168,13 @@ def _run(
 
 
 def fit(
-    tree: SoftTree, rows: Rows, settings: Settings, out_of_time: Callable[[], bool]
+    tree: SoftTree, size: int, rows: Rows, settings: Settings, out_of_time: Callable[[], bool]
 ) -> tuple[SoftTree, Assessment] | None:
-    """Fit a tree of NumPy arrays of any size, and assess the result.
+    """Fit a tree of NumPy arrays, padded to `size` leaves, and assess the result.
 
     Once time is up, the tree is only assessed as it stands. None if even that would take more than one chunk.
     """
-    size, width = padded_leaves(tree.n_leaves), rows.blocks.x.shape[1]
+    width = rows.blocks.x.shape[1]
     planes, centres = padded(tree.planes, size, width), padded(settings.centres, size, width)
     paths, labels = padded(tree.paths, size, size), padded(tree.labels, size, value=-1)
     padded_settings = settings._replace(

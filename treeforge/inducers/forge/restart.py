@@ -61,8 +61,7 @@ class Restart:
         most = min(int(OVERGROWTH * problem.max_leaves), problem.max_leaves + MOST_SPARE)
         least = LEAST_ROUNDS if len(problem.design.sample) > SMALL else LEAST_SMALL_ROUNDS
         for rounds in range(1, MOST_ROUNDS + 1):
-            n_leaves = padded_leaves(min(wanted, most))  # padding comes free
-            tree = grow(problem, tree, n_leaves, oblique or rounds > 1, self.rng, self.monitor)
+            tree = self._grown(tree, padded_leaves(min(wanted, most)), oblique or rounds > 1)  # padding comes free
             if tree.n_leaves == 1:
                 return None
             fitted = self._prune(self._cap_terms(self.fitter.fit(tree, AFTER_GROWING) or Fitted.as_grown(tree)))
@@ -101,6 +100,11 @@ class Restart:
         for schedule in (RELAXED, SHARPENING) if sharpen else (RELAXED,):
             fitted = self.fitter.fit(fitted.tree, schedule, free=fitted.tree.planes != 0) or fitted
         return fitted.tree
+
+    def _grown(self, start: SoftTree, n_leaves: int, oblique: bool) -> SoftTree:
+        for tree in grow(self.problem, start, n_leaves, oblique, self.rng, self.monitor):
+            self.fitter.foresee(tree, n_leaves)
+        return tree
 
     def _prune(self, fitted: Fitted) -> Fitted:
         """Drop the weakest leaves or terms and refit, again and again; give the cheapest tree within the caps."""

@@ -45,5 +45,7 @@ def search(sample: Sample, max_leaves: int, max_depth: int | None, rng: np.rando
     )
     genome = Genome(sample, options, seeds)
     first = [genome.encode_draft(seed) for seed in seeds] * COPIES
-    best, monitor.history = genome.evolve(first, rng, monitor.keep_going)
+    if not (found := genome.evolve(first, rng, monitor.keep_going)):
+        return min(seeds, key=lambda seed: sum(leaf.loss for leaf in seed.leaves()))
+    best, monitor.history = found
     return genome.decode(best, Node(sample, Classes()))

@@ -123,8 +123,11 @@ class Genome:
 
     def evolve(
         self, first: Sequence[Ints], rng: np.random.Generator, keep_going: Callable[[float], bool]
-    ) -> tuple[Ints, list[float]]:
-        """The fittest tree after evolving `first` and random others, and the best fitness of each generation."""
+    ) -> tuple[Ints, list[float]] | None:
+        """The fittest tree after evolving `first` and random others, and the best fitness of each generation.
+
+        None if time runs out before the first.
+        """
         options, problem = self.options, self.problem(rng)
         trees = np.stack([*first, *(self.random(rng) for _ in range(options.population_size - len(first)))])
         unscored = kernel.Population(
@@ -139,5 +142,7 @@ class Genome:
             labelled=options.leaf_labels == "evolved",
             mutants=math.ceil(options.mutation_rate * len(trees) - 1e-9),
         )
-        last, history = loop.evolve(search, problem, unscored, options.generations, keep_going)
+        if not (found := loop.evolve(search, problem, unscored, options.generations, keep_going)):
+            return None
+        last, history = found
         return np.stack(last.trees, -1)[np.argmax(np.asarray(last.fitness))], history

@@ -5,6 +5,7 @@ import numpy as np
 from treeforge.data.sample import Sample
 from treeforge.inducers.gp.genome import Genome
 from treeforge.inducers.gp.options import GPOptions
+from treeforge.inducers.hurried import hurried_draft
 from treeforge.inducers.monitor import Monitor
 from treeforge.objectives.classes import Classes
 from treeforge.trees.draft import Draft, Node
@@ -14,5 +15,7 @@ MOST_ROWS = 16_384  # every tree meets every row in every generation
 
 def induce(sample: Sample, options: GPOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
     genome = Genome(sample.thinned(MOST_ROWS), options)
-    best, monitor.history = genome.evolve([], rng, monitor.keep_going)
+    if not (found := genome.evolve([], rng, monitor.keep_going)):
+        return hurried_draft(sample, options, monitor)
+    best, monitor.history = found
     return Draft(root=genome.decode(best, Node(sample, Classes())))

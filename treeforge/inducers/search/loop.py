@@ -11,6 +11,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from treeforge.inducers.search.compiling import ends_in_time, in_background
+
 # (problem, state, generation) -> (next state, its best fitness, whether nothing can improve)
 type Step[State] = Callable[[Any, State, Array], tuple[State, Array, Array]]
 
@@ -50,12 +52,17 @@ def evolve[State](
     generations: int,
     keep_going: Callable[[float], bool],
     members_axis: int = 0,
-) -> tuple[State, list[float]]:
+) -> tuple[State, list[float]] | None:
     """Run generation 0, which scores the first population, then up to `generations` more.
 
     `keep_going` hears the share done after each chunk. The result does not depend on where chunks end.
+    None if it says to stop before the kernel is compiled.
     """
     problem, state = place(problem, state, members_axis)
+    idle = in_background(partial(advance, step, problem, state, np.int32(0), np.int32(0)))
+    if not ends_in_time(idle, lambda: not keep_going(0)):
+        return None
+    _, state, _, _ = idle.result()
     history: list[float] = []
     chunk = 1
     while len(history) <= generations:

@@ -1,0 +1,22 @@
+"""What an evolutionary method gives when its time limit ends before its first generation: a small greedy tree."""
+
+from treeforge.data.sample import Sample
+from treeforge.inducers.monitor import Monitor
+from treeforge.inducers.options import Options
+from treeforge.objectives.classes import Classes
+from treeforge.trees.draft import Draft, Node
+from treeforge.trees.greedy import grow_and_prune
+from treeforge.trees.pruning import limit_leaves
+
+MOST_CELLS, LEAST_ROWS = 1 << 17, 512  # that it is grown on, which take a few hundredths of a second a level
+USUAL_LEAVES = 16
+LEAF_PENALTY = 2  # rows that each leaf must put right
+GRACE = 0.3  # seconds that it gets, even where loading JAX has used up the whole limit
+
+
+def hurried_draft(sample: Sample, options: Options, monitor: Monitor) -> Draft:
+    few = Node(sample.thinned(max(LEAST_ROWS, MOST_CELLS // len(sample.usable))), Classes())
+    max_leaves = options.affordable(options.max_leaves or USUAL_LEAVES)
+    grow_and_prune(few, LEAF_PENALTY, options.max_depth, monitor.overtime(GRACE), max_width=max_leaves)
+    limit_leaves(few, max_leaves)
+    return Draft(root=Node(sample, Classes()).graft(few))
