@@ -177,14 +177,16 @@ def test_rows_of_classes_that_the_sample_lacks_are_not_lost_in_silence(monkeypat
         treeforge.train(saved(frame), max_leaves=1)
 
 
-def test_a_decimal_mark_among_the_first_weights_holds_for_the_rest():
-    frame = table("risk").round().astype({"a": int, "b": int}).assign(w="1.500")
-    frame.loc[0, "w"] = "1500,0"
+@pytest.mark.parametrize(("role", "telling", "usual"), [("weights", "0,5", "1.500"), ("counts", "1.0", "1,500")])
+def test_a_decimal_mark_among_the_first_weights_holds_for_the_rest(role, telling, usual):
+    frame = table("risk").round().astype({"a": int, "b": int})
+    frame["w"] = np.where(frame.y == "yes", usual, "750")
+    frame.loc[1_500, "w"] = telling
     frame.to_csv("large.csv", index=False, sep="\t")
-    data = treeforge.read_dataset("large.csv", sample=True, target="y", weights="w")
-    model = treeforge.train(data, plain=True)
-    weights = np.concatenate([batch.weights for batch in data.reread(model)])
-    assert weights.tolist() == [1_500] * ROWS
+    whole, sampled = (treeforge.read_dataset("large.csv", sample=one, target="y", **{role: "w"}) for one in (0, 1))
+    np.testing.assert_allclose(sampled.class_totals, whole.class_totals, rtol=0.01)
+    batches = sampled.reread(treeforge.train(sampled, plain=True))
+    assert np.concatenate([batch.weights for batch in batches]).tolist() == whole.row_weights.tolist()
 
 
 def test_weights_that_are_all_zero_are_named(cli):

@@ -1,5 +1,6 @@
 """Time limits, on a clock that only work moves."""
 
+import warnings
 from concurrent.futures import Future
 from types import SimpleNamespace
 
@@ -106,7 +107,9 @@ def test_a_kernel_that_compiles_past_the_limit_is_left_behind(clock, monkeypatch
 
     monkeypatch.setattr(loop, "in_background", slow_to_compile)
     data = clusters(6, 600)
-    model = treeforge.train(data, method, time_limit=1, max_leaves=4, min_samples_leaf=20, **options)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        model = treeforge.train(data, method, time_limit=1, max_leaves=4, min_samples_leaf=20, **options)
+    assert any("this is a greedy tree" in str(one.message) for one in said) == (method in ("gp", "de-odt"))
     assert clock.now < 1.3
     assert 1 < model.n_leaves <= 4
     assert accuracy(model, data) > 0.3

@@ -36,10 +36,10 @@ class Judged(NamedTuple):
     classes: list[Any]
 
 
-def judged(model: Model, data: Path, target: str | None, weighing: Given, form: Given) -> Judged:
-    parts, rows, amounts = [], 0.0, Weighing(weighing.get("weights"), weighing.get("counts"))
+def judged(model: Model, data: Path, target: str | None, roles: Given, form: Given) -> Judged:
+    parts, rows, weighing = [], 0.0, Weighing(roles.get("weights"), roles.get("counts"))
     for table, part in labelled(model, data, form, target):
-        weights, counts = (column * part.known for column in amounts.read(table))
+        weights, counts = (column * part.known for column in weighing.read(table))
         found = evaluate(model, part.inputs)
         parts.append([array[weights > 0] for array in (found.leaves, found.totals, part.actual, weights)])
         rows += float(counts.sum())

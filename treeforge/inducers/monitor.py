@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 SEARCH_SHARE = 0.8  # of a time limit; the rest is for finishing the tree
+GRACE = 0.3  # seconds that a first small tree gets, even where loading JAX has used up the whole limit
 READING_SHARE = 0.4  # of the progress, for each reading of a file that is sampled
 
 
@@ -32,10 +33,10 @@ class Monitor:
         """Whether this share of the time limit has passed."""
         return time.monotonic() - self._started >= share * self._limit
 
-    def overtime(self, seconds: float) -> Callable[[], bool]:
-        """A test of whether so many seconds have passed since now, and since the search's time was up."""
+    def overtime(self) -> Callable[[], bool]:
+        """A test of whether the grace has passed since now, and since the search's time was up."""
         began = time.monotonic()
-        return lambda: time.monotonic() >= max(began, self._started + SEARCH_SHARE * self._limit) + seconds
+        return lambda: time.monotonic() >= max(began, self._started + SEARCH_SHARE * self._limit) + GRACE
 
     def countdown(self, share: float) -> Callable[[], bool]:
         """A test of whether this share of the time limit has passed since now, or else the search's time is up."""

@@ -12,7 +12,7 @@ from treeforge.tables.formats import can_be_reread, read_table, read_tables
 from treeforge.tables.frames import texts, to_dataset, to_target
 from treeforge.tables.rereading import reread
 from treeforge.tables.sampling import held_or_sampled
-from treeforge.tables.selection import Roles, select
+from treeforge.tables.selection import Roles, select, weighing_for
 from treeforge.tables.table import Format, Notify
 from treeforge_schemas import TreeforgeError
 from treeforge_schemas.errors import warn
@@ -43,7 +43,8 @@ def read_dataset(
     data = select(table, roles, notify or (lambda note: None), notify or warn)
     if not table.sampled_from:
         return data
-    return replace(data, reread=partial(reread, Path(path).absolute(), form, roles, table.sampled_from, notify or warn))
+    again = partial(reread, Path(path).absolute(), form, weighing_for(table, roles), table.sampled_from, notify or warn)
+    return replace(data, reread=again)
 
 
 def as_dataset(data: Any, task: Task | None = None, **reading: Any) -> Dataset:

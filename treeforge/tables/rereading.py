@@ -9,17 +9,16 @@ from treeforge.data.dataset import Batch
 from treeforge.files import PathLike
 from treeforge.tables.formats import read_tables
 from treeforge.tables.matching import Matcher, labels_for, numbers_for
-from treeforge.tables.selection import Roles
 from treeforge.tables.table import Format, Notify, Table
 from treeforge.tables.weighing import Weighing
 from treeforge_schemas import Model, TreeforgeError
 
 
 def reread(
-    path: PathLike, form: Format, roles: Roles, expected_rows: int, notify: Notify, model: Model
+    path: PathLike, form: Format, weighing: Weighing, expected_rows: int, notify: Notify, model: Model
 ) -> Iterator[Batch]:
     """The rows that have a label. A cell that the model cannot read is an error."""
-    matcher, weighing, rows_read = Matcher(model), Weighing(roles.weights, roles.counts), 0
+    matcher, rows_read = Matcher(model), 0
     for part in read_tables(path, form):
         actual = labels_for(part, model)[1] if model.classes else numbers_for(part, model)
         rows, rows_read = np.flatnonzero(~np.isnan(actual)), rows_read + len(part)

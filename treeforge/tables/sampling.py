@@ -38,9 +38,11 @@ class Drawn(NamedTuple):
 
 
 class Reservoir:
-    def __init__(self, size: int, target: int, roles: Roles) -> None:
-        self.size, self.target, self.roles = size, target, roles
+    def __init__(self, size: int, head: Table, roles: Roles) -> None:
+        """`head` is the file's first rows, which still have to be added."""
+        self.size, self.target, self.roles = size, target_and_others(head, roles)[0], roles
         self.weighing = Weighing(roles.weights, roles.counts)
+        self.weighing.settle(head)
         self.rng, self.codes = np.random.default_rng(0), dict[str, int]()
         self.label_weights, self.label_counts = np.zeros((2, MOST_LABELS + 1))  # of all rows so far
         self.held: list[Drawn] = []
@@ -71,6 +73,7 @@ class Reservoir:
         corrections = self.label_counts[labels] / tally(labels, stands_for * table.counts)[labels]
         table.stands_for = stands_for * np.where(is_exact, corrections, 1)
         table.sampled_from, table.counts = self.rows, None  # `select` reads the counts
+        table.weight_readings = self.weighing.readings
         return table
 
     def _labels(self, part: Table) -> Ints:
@@ -112,7 +115,7 @@ def held_or_sampled(parts: Iterator[Table], roles: Roles, on_progress: Callable[
     else:
         return joined(held)
     wanted = int(np.clip(SAMPLE_SHARE * MOST_BYTES * rows / size, LEAST_ROWS, MOST_ROWS))
-    reservoir = Reservoir(wanted, target_and_others(joined(held), roles)[0], roles)
+    reservoir = Reservoir(wanted, joined(held), roles)
     for part in chain((held.pop(0) for _ in range(len(held))), parts):
         on_progress(part.done)
         reservoir.add(part)

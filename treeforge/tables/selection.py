@@ -19,7 +19,7 @@ from treeforge.tables.inference import Typed, check_levels, infer
 from treeforge.tables.labels import LabelCase, Target, read_labels, read_numbers, task_of
 from treeforge.tables.measures import Survey
 from treeforge.tables.table import Notify, Table
-from treeforge.tables.weighing import Amounts
+from treeforge.tables.weighing import Weighing
 from treeforge_schemas import Reading, TreeforgeError, quoted
 
 THREADED_ROWS = 20_000  # from which columns are worth reading side by side
@@ -39,6 +39,10 @@ class Roles:
     label_case: LabelCase = None
     groups: str | None = None
     time: str | None = None
+
+
+def weighing_for(table: Table, roles: Roles) -> Weighing:
+    return Weighing(roles.weights, roles.counts, table.weight_readings)
 
 
 def check_names(table: Table) -> None:
@@ -70,7 +74,7 @@ def select(table: Table, roles: Roles, inform: Notify, notify: Notify) -> Datase
     check_names(table)
     target, others = target_and_others(table, roles)
     found, target_reading, unlabelled = _read_target(table, target, roles)
-    weights, stands_for = Amounts(roles.weights).read(table), table.stands_for
+    weights, stands_for = weighing_for(table, roles).weights(table), table.stands_for
     columns = read_features(table, others, roles)
     flaws = {table.names[i]: column.flaw for i, column in columns.items() if column.flaw}
     columns = {i: column for i, column in columns.items() if not column.flaw}
@@ -136,7 +140,7 @@ def target_and_others(table: Table, roles: Roles) -> tuple[int, list[int]]:
 def _read_target(table: Table, index: int, roles: Roles) -> tuple[Target, Reading, list[str]]:
     """Also how it was read, and a notice of the rows without one, which are removed from the table."""
     whole, marks = copy(table), _drop_marked(table, index)
-    table.counts = None if roles.counts is None else Amounts(roles.counts, whole=True).read(table)
+    table.counts = None if roles.counts is None else weighing_for(table, roles).counts(table)
     if holds_classes(table, index, roles):
         target = read_labels(table, index, roles.label_case, _insists_on_classes(table, index, roles))
         reading = Reading(missing_marks=list(table.format.missing))

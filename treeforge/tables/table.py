@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from treeforge.data.arrays import Floats, Ints, Mask
-from treeforge_schemas import TreeforgeError, counted, limits, quoted
+from treeforge_schemas import Reading, TreeforgeError, counted, limits, quoted
 from treeforge_schemas.features import MISSING_MARKS
 
 Column = Any  # a pyarrow ChunkedArray
@@ -67,6 +67,7 @@ class Table:
     # Of a sample: the rows of the whole table, and for how many of them each row was drawn.
     sampled_from: int | None = None
     stands_for: Floats | None = None
+    weight_readings: dict[str, Reading] = field(default_factory=dict)  # how the whole writes its weights and counts
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))

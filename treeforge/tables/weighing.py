@@ -1,5 +1,7 @@
 """The columns that say how much each row weighs, and how many rows it stands for."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from treeforge.data.arrays import Floats
@@ -8,32 +10,35 @@ from treeforge.tables.table import Table
 from treeforge_schemas import Reading
 
 
-class Amounts:
-    """One such column, or none. How one part of a file writes its numbers holds for the later parts."""
-
-    def __init__(self, name: str | None, whole: bool = False) -> None:
-        self.name, self.whole = name, whole
-        self.reading: Reading | None = None
-
-    def read(self, table: Table) -> Floats:
-        if self.name is None:
-            return np.ones(len(table))
-        survey, index = Survey(table), table.find(self.name)
-        self.reading = completed(self.reading, survey.cells[index]) if self.reading else survey.reading(index)
-        amounts = survey.values(index, self.reading).astype(float)
-        if (bad := ~(np.isfinite(amounts) & (amounts >= 0)) | (self.whole & (amounts != np.round(amounts)))).any():
-            what = "a count of rows, which is a whole" if self.whole else "a row weight, which is a"
-            raise table.cell_error(int(bad.argmax()), index, f"is not {what} number of 0 or more.")
-        return amounts
-
-
 class Weighing:
-    """Both columns."""
+    """Reads those columns, where they are named. How one part of a file writes its numbers holds for the others."""
 
-    def __init__(self, weights: str | None, counts: str | None) -> None:
-        self.weights, self.counts = Amounts(weights), Amounts(counts, whole=True)
+    def __init__(self, weights: str | None, counts: str | None, readings: Mapping[str, Reading] | None = None) -> None:
+        self.weights_column, self.counts_column, self.readings = weights, counts, dict(readings or {})
+
+    def settle(self, table: Table) -> None:
+        """Learn how the columns are written, from more rows than one part has."""
+        for name in filter(None, (self.weights_column, self.counts_column)):
+            self.readings[name] = Survey(table).reading(table.find(name))
+
+    def weights(self, table: Table) -> Floats:
+        return self._amounts(table, self.weights_column, whole=False)
+
+    def counts(self, table: Table) -> Floats:
+        return self._amounts(table, self.counts_column, whole=True)
 
     def read(self, table: Table) -> tuple[Floats, Floats]:
         """The weights times the counts, and the counts."""
-        counts = self.counts.read(table)
-        return self.weights.read(table) * counts, counts
+        counts = self.counts(table)
+        return self.weights(table) * counts, counts
+
+    def _amounts(self, table: Table, name: str | None, whole: bool) -> Floats:
+        if name is None:
+            return np.ones(len(table))
+        survey, index, known = Survey(table), table.find(name), self.readings.get(name)
+        self.readings[name] = completed(known, survey.cells[index]) if known else survey.reading(index)
+        amounts = survey.values(index, self.readings[name]).astype(float)
+        if (bad := ~(np.isfinite(amounts) & (amounts >= 0)) | (whole & (amounts != np.round(amounts)))).any():
+            what = "a count of rows, which is a whole" if whole else "a row weight, which is a"
+            raise table.cell_error(int(bad.argmax()), index, f"is not {what} number of 0 or more.")
+        return amounts

@@ -10,7 +10,7 @@ from treeforge.inducers.de import hyperplanes
 from treeforge.inducers.de.initialisation import separating_planes
 from treeforge.inducers.de.options import DEODTOptions
 from treeforge.inducers.hurried import hurried_draft
-from treeforge.inducers.monitor import Monitor
+from treeforge.inducers.monitor import SEARCH_SHARE, Monitor
 from treeforge.inducers.options import check_memory
 from treeforge.inducers.search import bitsets
 from treeforge.objectives.criteria import CRITERIA
@@ -19,8 +19,7 @@ from treeforge.trees.draft import Draft, Fork, Node
 from treeforge.trees.greedy import grow_and_prune
 from treeforge.trees.rounding import round_splits
 
-# A generation cannot be interrupted. Under a time limit, the tree is built on as many rows as one can score in this
-# share of it.
+# A generation cannot be interrupted. Under a time limit, it sees no more rows than it can score in this share of it.
 GENERATION_SHARE, LEAST_SECONDS = 0.05, 0.25
 WORK_A_SECOND = 3e10  # multiply-adds, on two cores
 LEAST_ROWS = 512  # with fewer, fitness would say little
@@ -55,8 +54,9 @@ def _size(design: Design, options: DEODTOptions) -> tuple[int, int]:
 def _within_time(design: Design, options: DEODTOptions) -> Design:
     if not options.time_limit:
         return design
-    seconds, work_a_row = max(options.time_limit * GENERATION_SHARE, LEAST_SECONDS), math.prod(_size(design, options))
-    return design.thinned(max(LEAST_ROWS, int(seconds * WORK_A_SECOND / (work_a_row * design.width))))
+    seconds = max(options.time_limit * GENERATION_SHARE, LEAST_SECONDS)
+    work_a_row = math.prod(_size(design, options)) * design.width
+    return design.thinned(max(LEAST_ROWS, int(seconds * WORK_A_SECOND / work_a_row)))
 
 
 def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Floats | None:
@@ -81,15 +81,17 @@ def _fittest_planes(design: Design, options: DEODTOptions, rng: np.random.Genera
 
 
 def induce(sample: Sample, options: DEODTOptions, rng: np.random.Generator, monitor: Monitor) -> Draft:
-    design, options = _within_time(Design(sample), options), options.sharing_terms(sample.n_classes)
+    options = options.sharing_terms(sample.n_classes)
+    design = _within_time(Design(sample), options)
     if (planes := _fittest_planes(design, options, rng, monitor)) is None:
         return hurried_draft(sample, options, monitor)
-    root = decode(design, planes, Node(design.sample, CRITERIA[options.criterion]))
+    affordable = design.sample if monitor.spent(SEARCH_SHARE) else sample
+    root = decode(design, planes, Node(affordable, CRITERIA[options.criterion]))
     if options.refine:
         for leaf in root.leaves():
             grow_and_prune(leaf, options.refine_gain, options.max_depth, monitor.spent)
     options.prune(root)
-    if design.sample is sample:
+    if affordable is sample:
         return Draft(root=root)
     round_splits(root)  # while the rows are few
     return Draft(root=Node(sample, root.objective).graft(root), has_rounded_sums=True)

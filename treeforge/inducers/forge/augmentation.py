@@ -19,7 +19,7 @@ from treeforge.trees.design import Design
 SMALL = 2_048  # distinct rows, up to which a sample is augmented
 AUGMENTED_SIZE = 3_072  # the same for every small sample, so that they share compiled kernels
 MOST_ROWS, MOST_CELLS = 262_144, 1 << 25  # of a thinned sample, which bound time and memory
-ROWS_A_CLASS = 65_536  # as do these, since fewer classes need fewer leaves
+ROWS_A_CLASS = 65_536  # fewer classes need fewer leaves, and so fewer rows in all
 ROWS_A_SECOND = 16_384  # of a time limit; more would leave no time to fit the gates
 NEW_SHARE = 0.7  # the most of the weight that new rows take, so that the real ones still count
 NEIGHBOURS = 5  # from which a new row's second parent is drawn

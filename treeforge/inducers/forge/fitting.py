@@ -23,14 +23,13 @@ from treeforge.inducers.forge import kernel, penalties
 from treeforge.inducers.forge.padding import blocks_for, padded_leaves
 from treeforge.inducers.forge.problem import Problem
 from treeforge.inducers.forge.soft_tree import SoftTree
-from treeforge.inducers.search.compiling import ends_in_time, in_background
+from treeforge.inducers.search.compiling import in_background, wait_for
 
 BASE_ROWS = 2_048  # up to which a schedule holds as it is
 SHAPING_ROWS = 16_384  # longer fits than these take find no better shape; only the last ones gain from them
 POLISHING_ROWS = 65_536  # and those gain little past these
 CALMING = 0.4  # the power of the rows beyond those, by which the rate falls, since noise then hides finer gains
 ASSESSED_BLOCKS = 64  # enough to rank leaves and terms
-PROMISING_LEAVES = 16  # a tree that grows past these seldom stops early
 TINY = 1e-9
 
 
@@ -77,8 +76,8 @@ class Fitter:
         None when time is up, unless the tree can be assessed at once.
         """
         problem, size = self.problem, padded_leaves(tree.n_leaves)
-        self._begin_compiling(tree, size)
-        if size not in self._compiling or not ends_in_time(self._compiling[size], self.out_of_time):
+        self.begin_compiling(tree, size)
+        if size not in self._compiling or not wait_for(self._compiling[size], self.out_of_time):
             return None
         settings = self._settings(tree, schedule, free)
         self._steps_taken += int(settings.steps)
@@ -99,14 +98,8 @@ class Fitter:
         """Under a cap on terms, only those that a gate already has may change."""
         return self.fit(tree, schedule, free=tree.planes != 0 if self.problem.terms_capped else True)
 
-    def foresee(self, tree: SoftTree, final_leaves: int) -> None:
-        """Compile while a tree still grows: for its final size, and for the first that pruning will bring."""
-        if tree.n_leaves > PROMISING_LEAVES:
-            for size in final_leaves, padded_leaves(final_leaves * 2 // 3):
-                self._begin_compiling(tree, size)
-
-    def _begin_compiling(self, tree: SoftTree, size: int) -> None:
-        """By a fit of no steps."""
+    def begin_compiling(self, tree: SoftTree, size: int) -> None:
+        """Compile the kernel for this padded size in the background, by fitting the tree for no steps."""
         if size not in self._compiling and size >= tree.n_leaves and not self.out_of_time():
             idle = self._settings(tree, GENTLE, free=False)._replace(steps=np.int32(0), assessed=np.int32(1))
             self._compiling[size] = in_background(partial(kernel.fit, tree, size, self._rows(), idle, self.out_of_time))

@@ -21,7 +21,6 @@ LEAST_LEAVES = 4  # are grown whatever they gain, since in parity the first spli
 # Under a time limit, a growth that takes this share of it leaves too little for three rounds of fitting, and hurries.
 HURRY_SHARE = 0.25
 LEAVES_DESPITE_TIME = 16  # cost little in a hurry, and are enough for most small tables
-GRACE = 0.3  # seconds that those get, even where loading JAX has used up the whole limit
 
 
 def grow(
@@ -29,12 +28,12 @@ def grow(
 ) -> Iterator[SoftTree]:
     """Divide the leaves with the most impurity to lose first, until there are `n_leaves` or little is left to gain.
 
-    Gives the tree at each size.
+    Gives the tree at each size, its first included.
     """
     sample, penalties = problem.sample, problem.penalties
     least_gain = min(LEAST_GAIN_SHARE * penalties.leaf, 2 * penalties.first_leaf)
     queue: list[tuple[float, int, Proposal, Ints]] = []
-    hurried, overdue = monitor.countdown(HURRY_SHARE), monitor.overtime(GRACE)
+    hurried, overdue = monitor.countdown(HURRY_SHARE), monitor.overtime()
 
     def may_grow() -> bool:
         if overdue():

@@ -33,6 +33,7 @@ GROWING = 1.15  # times the leaves of the best tree before, plus one
 FIRST_LEAVES_A_CLASS = 3  # or `FIRST_LEAVES` times the root of the rows, if that is more
 FIRST_LEAVES = 0.25
 OVERGROWTH = 1.5  # times the best tree's leaves, or the cap, which leaves pruning something to choose from
+PROMISING_LEAVES = 16  # a tree that grows past these seldom stops early
 MOST_SPARE = 56  # leaves past the cap, since a fit takes time in the square of the leaves
 KEPT_TERMS = 0.6  # of a gate's terms, at each step down to a cap; the others then adjust before the next choice
 DROPPED_EXCESS = 0.3  # of the terms over the cap on all of them, at each step, for the same reason
@@ -102,8 +103,11 @@ class Restart:
         return fitted.tree
 
     def _grown(self, start: SoftTree, n_leaves: int, oblique: bool) -> SoftTree:
+        """Meanwhile the kernel is compiled for the final size, and for the one that pruning is likely to bring."""
+        tree, sizes = start, (n_leaves, padded_leaves(int(n_leaves / OVERGROWTH)))
         for tree in grow(self.problem, start, n_leaves, oblique, self.rng, self.monitor):
-            self.fitter.foresee(tree, n_leaves)
+            for size in sizes if tree.n_leaves > PROMISING_LEAVES else ():
+                self.fitter.begin_compiling(tree, size)
         return tree
 
     def _prune(self, fitted: Fitted) -> Fitted:

@@ -14,7 +14,8 @@ def in_background[Result](first_call: Callable[[], Result]) -> Future[Result]:
     return future
 
 
-def ends_in_time(future: Future[Any], out_of_time: Callable[[], bool]) -> bool:
+def wait_for(future: Future[Any], out_of_time: Callable[[], bool]) -> bool:
+    """False if time runs out first."""
     while wait([future], LOOK_SECONDS).not_done:
         if out_of_time():
             return False

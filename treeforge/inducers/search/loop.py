@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
-from treeforge.inducers.search.compiling import ends_in_time, in_background
+from treeforge.inducers.search.compiling import in_background, wait_for
 
 # (problem, state, generation) -> (next state, its best fitness, whether nothing can improve)
 type Step[State] = Callable[[Any, State, Array], tuple[State, Array, Array]]
@@ -60,7 +60,7 @@ def evolve[State](
     """
     problem, state = place(problem, state, members_axis)
     idle = in_background(partial(advance, step, problem, state, np.int32(0), np.int32(0)))
-    if not ends_in_time(idle, lambda: not keep_going(0)):
+    if not wait_for(idle, lambda: not keep_going(0)):
         return None
     _, state, _, _ = idle.result()
     history: list[float] = []
