@@ -41,7 +41,7 @@ def by_m2cgen(train, test):
 
 
 def table(folder, names, figure):
-    titles = [f"{figure}: ours", "emlearn", "m2cgen", "size", "emlearn", "m2cgen"]
+    titles = [f"{what}, {who}" for what in (figure, "size") for who in ("ours", "emlearn", "m2cgen")]
     titles += [
         "M0 bytes",
         "M0 instructions",

@@ -58,6 +58,8 @@ def evolve[State](
     `keep_going` hears the share done after each chunk. The result does not depend on where chunks end.
     None if it says to stop before the kernel is compiled.
     """
+    if not keep_going(0):
+        return None
     problem, state = place(problem, state, members_axis)
     idle = in_background(partial(advance, step, problem, state, np.int32(0), np.int32(0)))
     if not wait_for(idle, lambda: not keep_going(0)):
