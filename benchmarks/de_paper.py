@@ -16,6 +16,7 @@ if __name__ == "__main__":
         arguments.add_argument(name, type=Path)
     given = arguments.parse_args()
     results = pd.DataFrame(json.loads(given.comparison.read_text())["results"])
+    results = results[results.method != "forge"]  # forge_accuracy.py reports it
     for title, measure, factor, path in (
         ("accuracy, %", "accuracy", 100, given.accuracies),
         ("leaves", "leaves", 1, given.leaves),

@@ -34,7 +34,7 @@ def test_the_kernel_equals_the_plain_loss_and_its_gradient():
     x, y, weights = rng.normal(size=(256, 8)).astype("f"), rng.integers(3, size=256), rng.random(256)
 
     def loss(planes):
-        yes = jax.nn.sigmoid(x @ planes.T)[:, None]
+        yes = jax.nn.sigmoid(jnp.matmul(x, planes.T, precision="highest"))[:, None]  # a GPU would round more
         reach = jnp.where(tree.paths > 0, yes, jnp.where(tree.paths < 0, 1 - yes, 1)).prod(2)
         return -jnp.log(((reach * (tree.labels == y[:, None])).sum(1) + 0.01) / 1.01) @ weights
 
