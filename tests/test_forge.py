@@ -195,12 +195,3 @@ def test_frontier_lists_draws_and_saves(cli, tmp_path):
     assert points[-1]["leaves"] < points[-1]["max_leaves"]
     assert treeforge.load("two.json").n_leaves == 2
     assert "cap 2" in (tmp_path / "f.svg").read_text()
-
-
-@pytest.mark.parametrize(("rows", "options", "restarts"), [(300, {}, 2), (4_000, {}, 1), (4_000, {"restarts": 3}, 3)])
-def test_many_rows_get_one_restart_unless_more_are_asked_for(monkeypatch, rows, options, restarts):
-    begun = []
-    monkeypatch.setattr("treeforge.inducers.forge.options.STEADY_ROWS", 3_500)
-    monkeypatch.setattr("treeforge.inducers.forge.restart.Restart.search", lambda *_, **__: begun.append(1))
-    treeforge.train(dataset(*diagonal(rows)), **options)
-    assert len(begun) == restarts

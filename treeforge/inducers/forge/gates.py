@@ -56,8 +56,7 @@ def gate_tree(sample: Sample, options: ForgeOptions, rng: np.random.Generator, m
 def _fit_gates(root: Node, design: Design, options: ForgeOptions, rng: np.random.Generator, monitor: Monitor) -> None:
     """Build the best restart's hard tree under `root`."""
     data = augment(design, AUGMENTED_SIZE, rng, options.time_limit)
-    restarts = options.restarts_on(data.sample)
-    winner = _best_restart(lambda: Problem(design, data, root.objective, options), restarts, rng, monitor)
+    winner = _best_restart(lambda: Problem(design, data, root.objective, options), options.restarts, rng, monitor)
     if winner is None:
         return
     restart, fitted = winner

@@ -14,16 +14,12 @@ USUAL_LEAVES = 128  # or two a class, unless max_leaves says otherwise
 # Fitting takes time in the square of the leaves, and a gate learns nothing from rows that hardly ever reach it.
 MOST_LEAVES = 1_024
 DEEPEST = 24
-USUAL_RESTARTS = 2
-STEADY_ROWS = 65_536  # that are searched; with more, a second restart gains only hundredths of a point
 
 Sign = Literal[-1, 0, 1]
 
 
 class ForgeOptions(Options):
-    restarts: int | None = Field(
-        None, ge=1, le=1_000, description="Independent searches, of which the best is kept (2, or 1 on many rows)."
-    )
+    restarts: int = Field(2, ge=1, le=1_000, description="Independent searches, of which the best is kept.")
     plain: bool = Field(False, description="Give each leaf one risk or number, and use no tables of points.")
     keep_wild: bool = Field(False, description="Fit a number's few far, unexplained targets too, as real ones.")
     monotonic_cst: dict[str | int, Sign] | list[Sign] | None = Field(
@@ -42,9 +38,6 @@ class ForgeOptions(Options):
     def is_plain(self) -> bool:
         """A table of one term would be no use, so thresholds alone make a plain tree."""
         return self.plain or self.max_terms == 1
-
-    def restarts_on(self, searched: Sample) -> int:
-        return self.restarts or (1 if len(searched) > STEADY_ROWS else USUAL_RESTARTS)
 
     def leaf_cap(self, n_classes: int) -> int:
         return min(self.max_leaves or max(USUAL_LEAVES, 2 * n_classes), MOST_LEAVES)

@@ -138,10 +138,7 @@ class Search:
 
         slanter, caps = Slanter(fit, self.free(fit.problem)), fit.problem.caps
         most_leaves = min(len(self.searched) / ROWS_A_LEAF, 2 * caps.leaves - 1, USUAL_LEAVES, caps.total_terms / 2)
-        depth, starts = (
-            min(int(math.log2(max(most_leaves, 1))), caps.depth),
-            2 * self.options.restarts_on(self.searched),
-        )
+        depth, starts = min(int(math.log2(max(most_leaves, 1))), caps.depth), 2 * self.options.restarts
         greedy = fit
         for start in range(starts if depth else 0):
             is_hopeless = fit is greedy and start >= max(2, starts // 2)  # half of them have all lost
