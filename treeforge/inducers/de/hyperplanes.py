@@ -22,7 +22,7 @@ from treeforge.trees.design import Design
 BYTES_A_GENE = 20  # the population, its trials and their copies
 BYTES_A_CELL = 12  # the standardised rows and their copies
 ROOT_SIZES = 8  # padded sizes an octave for a search on all rows, where padding costs more than compiling
-BLOCK_WORDS = 1024  # of rows, scored at once
+BLOCK_WORDS = 256  # of rows, scored at once; more would fall out of the cache
 BLOCK_PRODUCTS = 1 << 21  # row-hyperplane products held at once
 
 
